@@ -1,0 +1,29 @@
+export type Serve = 'cache' | 'replicas' | 'copies';
+
+export interface HotKeyRule {
+  /** An exact name or a Redis glob, as the user typed it. The first rule that matches a key applies. */
+  match: string;
+  serve: Serve;
+  maxStaleMs: number;
+}
+
+export interface CacheSettings {
+  maxBytes: number;
+  maxEntries: number;
+  /** At most `MAX_SHARED_REPLY_BYTES`. */
+  maxEntryBytes: number;
+}
+
+export interface AutomaticRuleSettings {
+  enabled: boolean;
+  maxStaleMs: number;
+  minReadsPerSecond: number;
+  maxKeys: number;
+}
+
+export const MAX_RULES = 1000;
+export const MAX_PATTERN_LENGTH = 1024;
+/** The largest reply that travels on a shared connection. */
+export const MAX_SHARED_REPLY_BYTES = 8 * 1024 * 1024;
+/** The name under which the automatic rule is reported. */
+export const AUTOMATIC_RULE = '(automatic)';

@@ -1,0 +1,82 @@
+/** Where a command's keys are, in the terms of Redis's key specifications. */
+export interface KeySpec {
+  /** The search starts at this argument; a negative index counts from the end and searches backwards. */
+  index: number;
+  /** If set, the keys follow this word (lower case). */
+  keyword?: string;
+  /** If set, the argument this far from the start holds the number of keys. */
+  countAt?: number;
+  /** Distance from the start to the first key. */
+  first: number;
+  /** Without `countAt`: distance to the last key, or from the end if negative. */
+  last: number;
+  step: number;
+  /** With a negative `last`: only one in this many of the remaining arguments is a key. */
+  limit: number;
+}
+
+/** One entry of a command table, as plain data that can cross to a worker. */
+export interface CommandDescription {
+  /** Lower case; a subcommand is `client|setname`. */
+  name: string;
+  arity: number;
+  flags: string[];
+  /** Null where specifications cannot locate the keys. */
+  keySpecs: KeySpec[] | null;
+}
+
+/** What a command means to the connection that sends it, or to the cache. Most mean nothing. */
+export enum Role {
+  None,
+  Unknown,
+  Auth,
+  Hello,
+  Reset,
+  Select,
+  SetName,
+  ReadOnly,
+  ReadWrite,
+  Asking,
+  Multi,
+  Exec,
+  Discard,
+  Watch,
+  Unwatch,
+  /** Changes how later reads behave, in a way that a shared connection cannot copy. */
+  ChangesReads,
+  Subscribe,
+  Unsubscribe,
+  /** From here on, replies no longer pair with requests. */
+  BreaksPairing,
+  /** May write keys that it does not name. */
+  WritesAnyKey,
+  /** Changes what reads return, and Redis announces nothing. */
+  SilentChange,
+  Keys,
+}
+
+/** How far a read may be taken off its client's own connection. Each level includes those before it. */
+export enum Sharing {
+  None,
+  /** May travel on a shared connection. */
+  Lane,
+  /** Equal reads may share one reply. */
+  Merge,
+  /** The reply changes only when the key does. */
+  Cache,
+}
+
+export interface Command {
+  /** Small and dense, and stable for the life of the table. */
+  readonly id: number;
+  readonly name: string;
+  arity: number;
+  /** Whether it may change the keys that it names. Scripts count, unless they are the read-only kind. */
+  writes: boolean;
+  readOnly: boolean;
+  blocking: boolean;
+  keySpecs: KeySpec[] | null;
+  hasSubcommands: boolean;
+  readonly role: Role;
+  readonly sharing: Sharing;
+}

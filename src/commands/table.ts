@@ -1,0 +1,98 @@
+import { type Command, type CommandDescription, Role, Sharing } from './command.js';
+import { packagedCommands } from './descriptions.js';
+import { ALSO_BLOCKING, ROLES, SHARING } from './traits.js';
+
+const BUCKETS = 4096;
+const LONGEST_NAME = 64;
+const NO_PARENT = -1;
+
+interface NameEntry {
+  parentId: number;
+  word: Buffer;
+  command: Command;
+  next: NameEntry | null;
+}
+
+const LOWER_CASE = Uint8Array.from({ length: 256 }, (_, byte) => (byte >= 0x41 && byte <= 0x5a ? byte | 0x20 : byte));
+
+/** Whether the bytes from `start` spell `word`, which is in lower case, in either case. */
+export function equalsWord(bytes: Uint8Array, start: number, length: number, word: Uint8Array): boolean {
+  if (length !== word.length) return false;
+  for (let offset = 0; offset < length; offset++) if (LOWER_CASE[bytes[start + offset]] !== word[offset]) return false;
+  return true;
+}
+
+function bucketOf(parentId: number, bytes: Uint8Array, start: number, length: number): number {
+  let hash = parentId;
+  for (let at = start; at < start + length; at++) hash = (Math.imul(hash, 31) + (bytes[at] | 0x20)) | 0;
+  return hash & (BUCKETS - 1);
+}
+
+/** Finds a command from its name's bytes without making a string. Starts with the packaged table. */
+export class CommandTable {
+  /** Stands for every name that the table lacks. The name itself is dropped: it may be a password typed by mistake. */
+  readonly unknown: Command;
+  private readonly byName = new Map<string, Command>();
+  private readonly buckets = new Array<NameEntry | null>(BUCKETS).fill(null);
+
+  constructor() {
+    this.unknown = this.create('unknown', Role.Unknown);
+    this.learn(packagedCommands());
+  }
+
+  /** Adds or updates commands. Known ones keep their object and id. */
+  learn(descriptions: readonly CommandDescription[]): void {
+    for (const { name, arity, flags, keySpecs } of descriptions) {
+      const command = this.byName.get(name) ?? this.add(name);
+      command.arity = arity;
+      command.keySpecs = keySpecs;
+      command.writes = flags.includes('write') || command.role === Role.WritesAnyKey;
+      command.readOnly = flags.includes('readonly');
+      command.blocking ||= flags.includes('blocking') || ALSO_BLOCKING.has(name);
+    }
+  }
+
+  /** The command with this `name`, or `unknown`. */
+  named(name: string): Command {
+    return this.byName.get(name) ?? this.unknown;
+  }
+
+  /** Looks up a command, or with `parent` one of its subcommands. */
+  find(bytes: Uint8Array, start: number, length: number, parent: Command | null): Command | null {
+    if (length > LONGEST_NAME) return null;
+    const parentId = parent === null ? NO_PARENT : parent.id;
+    for (let entry = this.buckets[bucketOf(parentId, bytes, start, length)]; entry !== null; entry = entry.next) {
+      if (entry.parentId === parentId && equalsWord(bytes, start, length, entry.word)) return entry.command;
+    }
+    return null;
+  }
+
+  private add(name: string): Command {
+    const bar = name.lastIndexOf('|');
+    const parent = bar < 0 ? undefined : this.byName.get(name.slice(0, bar));
+    if (parent) parent.hasSubcommands = true;
+    const command = this.create(name, ROLES.get(name) ?? parent?.role ?? Role.None);
+    const parentId = parent?.id ?? NO_PARENT;
+    const word = Buffer.from(name.slice(bar + 1));
+    const bucket = bucketOf(parentId, word, 0, word.length);
+    this.buckets[bucket] = { parentId, word, command, next: this.buckets[bucket] };
+    return command;
+  }
+
+  private create(name: string, role: Role): Command {
+    const command: Command = {
+      id: this.byName.size,
+      name,
+      arity: -1,
+      writes: false,
+      readOnly: false,
+      blocking: false,
+      keySpecs: [],
+      hasSubcommands: false,
+      role,
+      sharing: SHARING.get(name) ?? Sharing.None,
+    };
+    this.byName.set(name, command);
+    return command;
+  }
+}

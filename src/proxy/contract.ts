@@ -1,0 +1,48 @@
+import type { OnReadOpts, Socket } from 'node:net';
+import type { CacheSettings, HotKeyRule } from '../cache/settings.js';
+import type { Op } from '../traffic/op.js';
+
+// What the engine needs from the process around it.
+
+export interface EngineSettings {
+  /** `always` sends even a lone client's reads down a lane. `off` leaves lanes to the `hotKeys` rules. */
+  lane: 'auto' | 'off' | 'always';
+  /** Each upstream address is one server, so its `run_id` need not be readable. */
+  singleServer: boolean;
+  keysCommand: 'pass' | 'scan' | 'refuse';
+  hotKeys: HotKeyRule[];
+  cache: CacheSettings;
+  /** The most that all clients together may have waiting in the proxy. */
+  maxBufferedBytes: number;
+}
+
+/** Opens a connection to a node, over TLS if so configured. It may be written to at once, and is half-closable. */
+export type Dial = (address: string, onread: OnReadOpts) => Socket;
+
+/** Replaces node addresses in replies. Error replies are always offered to it. */
+export interface ReplyRewriter {
+  /** Whether the reply to this op can hold addresses. Null stands for a frame that pairs with no request. */
+  concerns(op: Op | null): boolean;
+  /**
+   * Gives the frame to send in place of a whole received one. For EXEC, `queued` has the op of each element.
+   * The ops are valid only until this returns. The connection waits for a promise, which must not reject.
+   */
+  rewrite(frame: Buffer, op: Op | null, queued: readonly Op[]): Buffer | Promise<Buffer>;
+}
+
+/** Where an accepted client's traffic goes. */
+export interface Destination {
+  address: string;
+  rewriter: ReplyRewriter | null;
+}
+
+/** Counters since the engine started, and two gauges. */
+export interface EngineStats {
+  clients: number;
+  bufferedBytes: number;
+  acceptedClients: number;
+  upstreamFailures: number;
+  /** Clients closed for passing a buffer limit. */
+  droppedClients: number;
+  laneFailures: number;
+}
