@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { isTree } from './layer.js';
+import { parseDuration, parseSize } from './units.js';
+
+// The kinds of setting. Each takes text, since flags, variables and the file all give text.
+
+type Field<Value> = z.ZodType<Value, string>;
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+const YES = ['yes', 'true', 'on', '1'];
+const NO = ['no', 'false', 'off', '0'];
+
+/** A single value, read by a function that throws what is wrong with it. */
+export function parsed<Value>(parse: (text: string) => Value): Field<Value> {
+  return z
+    .string({
+      error: ({ input }) => (input === undefined ? 'is missing' : 'takes one value; put it in quotes if it is one'),
+    })
+    .transform((text, context) => {
+      try {
+        return parse(text);
+      } catch (error) {
+        context.addIssue({ code: 'custom', message: (error as Error).message });
+        return z.NEVER;
+      }
+    });
+}
+
+export const text: Field<string> = parsed((value) => {
+  if (value === '') throw new Error('is empty');
+  return value;
+});
+
+export function choice<const Option extends string>(...options: Option[]): Field<Option> {
+  return parsed((value) => {
+    const option = options.find((candidate) => candidate === value.trim().toLowerCase());
+    if (option === undefined) throw new Error(`${JSON.stringify(value)} is not allowed; use ${options.join(', ')}`);
+    return option;
+  });
+}
+
+export const yesOrNo: Field<boolean> = choice(...YES, ...NO).transform((word) => YES.includes(word));
+
+function bounded(read: (text: string) => number, least: number, most: number, allowed: string): Field<number> {
+  return parsed((value) => {
+    const amount = read(value);
+    if (amount >= least && amount <= most) return amount;
+    throw new Error(`${JSON.stringify(value)} is not allowed; give ${allowed}`);
+  });
+}
+
+export function integer(least: number, most: number = Number.MAX_SAFE_INTEGER): Field<number> {
+  const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
+  return bounded(parseInteger, least, most, `a whole number ${range}`);
+}
+
+function parseInteger(value: string): number {
+  return /^\d+([,_]\d{3})*$/.test(value.trim()) ? Number(value.replace(/[,_]/g, '')) : Number.NaN;
+}
+
+export function decimal(least: number): Field<number> {
+  return bounded(Number, least, Number.MAX_VALUE, `a number of ${least} or more`);
+}
+
+/** `0.25` or `25%` */
+export const share: Field<number> = bounded(
+  (value) => (value.trim().endsWith('%') ? Number(value.trim().slice(0, -1)) / 100 : Number(value)),
+  0,
+  1,
+  'a share from 0 to 1, or from 0% to 100%',
+);
+
+/** In milliseconds. */
+export function duration(least = '0', most = '24h'): Field<number> {
+  const mostMs = Math.min(parseDuration(most), MAX_TIMER_MS);
+  return bounded(parseDuration, parseDuration(least), mostMs, `a duration from ${least} to ${most}`);
+}
+
+/** In bytes. */
+export function size(least: string, most = '1TB'): Field<number> {
+  return bounded(parseSize, parseSize(least), parseSize(most), `a size from ${least} to ${most}`);
+}
+
+/** A group of keys. An unknown one is refused, with the list of those allowed. */
+export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const allowed = Object.keys(shape).join(', ');
+  return z.strictObject(shape, {
+    error: ({ code }) => (code === 'unrecognized_keys' ? allowed : `takes "key: value" lines; allowed: ${allowed}`),
+  });
+}
+
+/** A list. A lone item need not be written as one, and plain values may be given with commas between them. */
+export function list<Item extends z.ZodType>(item: Item, most: number): z.ZodType<z.output<Item>[]> {
+  const asList = (value: unknown): unknown => {
+    if (typeof value === 'string') return value.split(',').map((part) => part.trim());
+    return isTree(value) ? [value] : value;
+  };
+  return z.preprocess(asList, z.array(item).max(most, `takes at most ${most} items`));
+}

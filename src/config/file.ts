@@ -1,0 +1,77 @@
+import { readFileSync, statSync } from 'node:fs';
+import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import { expandShorthands, formatPath, isTree, type Layer, type Path, type Tree } from './layer.js';
+import { UsageError } from './usage-error.js';
+
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
+const QUOTE_IT = 'put a value in quotes if it starts with * { [ ! & @ % or holds ": "';
+
+/** The parser's own messages quote the text at fault, which may be a password. */
+const SYNTAX_PROBLEMS: Partial<Record<ErrorCode, string>> = {
+  DUPLICATE_KEY: 'this key is given twice',
+  TAB_AS_INDENT: 'indent with spaces, not tabs',
+  BAD_INDENT: 'the indentation is uneven, or a bracket is not closed',
+  BAD_DQ_ESCAPE: "unknown backslash escape; in 'single quotes' a backslash stands for itself",
+  MISSING_CHAR: 'a closing quote, a "-" or a ":" is missing',
+  MULTIPLE_DOCS: 'a second YAML document starts here; give only one',
+};
+
+/** Reads YAML with every scalar left as text, so that `match: 007` is not the number 7. */
+export function parseYaml(text: string, name: string): { value: unknown; lineOf(path: Path): number } {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter });
+  const refuse = (offset: number, problem: string): never => {
+    throw new UsageError(`${name} line ${lineCounter.linePos(offset).line}: ${problem}`);
+  };
+  for (const { code, pos } of [...document.errors, ...document.warnings]) {
+    refuse(pos[0], SYNTAX_PROBLEMS[code] ?? `not valid YAML; write "key: value", and ${QUOTE_IT}`);
+  }
+  visit(document, {
+    Alias(_, alias): void {
+      if (!alias.resolve(document)) refuse(alias.range?.[0] ?? 0, `not valid YAML; ${QUOTE_IT}`);
+    },
+    Pair(_, { key, value }): symbol | undefined {
+      if (!isScalar(key)) return refuse(isNode(key) ? (key.range?.[0] ?? 0) : 0, `not valid YAML; ${QUOTE_IT}`);
+      const isNull = isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/i.test(String(value.value ?? ''));
+      // Left in place so that a misspelled key is still reported.
+      if (isNull && (key.value !== 'match' || !value.value)) value.value = undefined;
+      return undefined;
+    },
+  });
+  try {
+    return { value: document.toJS(), lineOf: (path) => lineCounter.linePos(offsetOf(document, path)).line };
+  } catch {
+    throw new UsageError(`${name}: too many aliases, or a "<<" that does not name a section`);
+  }
+}
+
+/** Where the key at `path` starts, or the nearest one above it. */
+function offsetOf(document: Document, path: Path): number {
+  for (let depth = path.length; depth > 0; depth--) {
+    const parent = document.getIn(path.slice(0, depth - 1), true);
+    const step = path[depth - 1];
+    let node: unknown;
+    if (isMap(parent)) node = parent.items.find(({ key }) => isScalar(key) && key.value === step)?.key;
+    if (isSeq(parent)) node = parent.items[step as number];
+    if (isNode(node) && node.range) return node.range[0];
+  }
+  return 0;
+}
+
+function readText(file: string): string {
+  try {
+    if (statSync(file).size > MAX_FILE_BYTES) throw new Error('it is larger than 4 MB');
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    throw new UsageError(`cannot read the config file ${file}: ${(error as Error).message}`);
+  }
+}
+
+export function fileLayer(file: string): Layer {
+  const { value, lineOf } = parseYaml(readText(file), file);
+  if (value && !isTree(value)) throw new UsageError(`${file} line 1: expected "key: value" lines`);
+  return {
+    tree: expandShorthands((value || {}) as Tree),
+    locate: (path) => `${file} line ${lineOf(path)}: ${formatPath(path)}`,
+  };
+}

@@ -1,0 +1,21 @@
+import { environmentLayers } from './environment.js';
+import { CONFIG_FLAG } from './flags.js';
+import { type Layer, mergeTrees, type Tree } from './layer.js';
+
+/** What the user asked for. The file is read afresh from it at each reload. */
+export interface Sources {
+  flags: Layer[];
+  environment: NodeJS.ProcessEnv;
+}
+
+function merge(layers: readonly Layer[]): Tree {
+  return layers.map((layer) => layer.tree).reduce(mergeTrees, {});
+}
+
+/** The file, then variables for `keys`, then flags; and what they come to, the later ones winning. */
+export async function readSources(sources: Sources, keys: readonly string[]): Promise<{ layers: Layer[]; tree: Tree }> {
+  const given = [...environmentLayers(sources.environment, keys), ...sources.flags];
+  const { [CONFIG_FLAG.key]: file, ...overrides } = merge(given);
+  const fromFile = file === undefined ? [] : [(await import('./file.js')).fileLayer(file as string)];
+  return { layers: [...fromFile, ...given], tree: mergeTrees(merge(fromFile), overrides) };
+}
