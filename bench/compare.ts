@@ -1,0 +1,143 @@
+import type { TestRedis } from '../test/support/redis.js';
+import { type Bench, type Bound, median, withOwner } from './bench.js';
+import { type Contender, type Endpoint, heatsink } from './contenders.js';
+import type { Load } from './loads.js';
+import { allowedCores, childrenOf, cpuSeconds, pin } from './machine.js';
+
+const FIRST_WARM_UP_OPS = 500;
+const LONGEST_WARM_UP_SECONDS = 1;
+
+const HEADINGS = {
+  opsPerSecond: 'ops/s',
+  p50Us: 'p50 µs',
+  p99Us: 'p99 µs',
+  proxyCpuUs: 'proxy CPU µs/op',
+  redisCpuUs: 'Redis CPU µs/op',
+  busiestCpuUs: 'busiest server µs/op',
+};
+
+export type Figures = Record<keyof typeof HEADINGS, number>;
+
+/** A contender's medians by its name. Every figure of one that was left out is NaN. */
+export type Results = (contender: string) => Figures;
+
+export interface Workload {
+  /** What `--workloads` calls it. */
+  name: string;
+  title: string;
+  contenders: Contender[];
+  /** Stores what the load reads. */
+  prepare?(): Promise<unknown>;
+  load: Load;
+  targets?(of: Results): [label: string, value: number, bound: Bound][];
+}
+
+interface Entrant {
+  name: string;
+  endpoint: Endpoint;
+  servers: TestRedis[];
+  opsPerRound: number;
+  rounds: Figures[];
+}
+
+/** The figures of whichever of twemproxy and HAProxy had the higher throughput. */
+export function fasterPeer(of: Results): Figures {
+  const [first, second] = [of('twemproxy'), of('haproxy')];
+  return first.opsPerSecond > second.opsPerSecond || Number.isNaN(second.opsPerSecond) ? first : second;
+}
+
+/** Runs ever longer loads, and gives the rate of the last. */
+async function warmUp(load: Load, endpoint: Endpoint, seconds: number): Promise<number> {
+  let wanted = FIRST_WARM_UP_OPS;
+  for (let spent = 0; ; ) {
+    const result = await load(endpoint, wanted);
+    const rate = result.ops / result.seconds;
+    spent += result.seconds;
+    if (spent >= seconds) return rate;
+    wanted = Math.ceil(Math.min(result.ops * 8, rate * seconds * 0.6));
+  }
+}
+
+async function measure(load: Load, { endpoint, servers, opsPerRound }: Entrant): Promise<Figures> {
+  const readCpu = () => [endpoint.pid, ...servers.map(({ child }) => child.pid)].map((pid) => pid && cpuSeconds(pid));
+  const before = readCpu();
+  const { ops, seconds, p50Us, p99Us } = await load(endpoint, opsPerRound);
+  const [proxyCpuUs, ...serverCpuUs] = readCpu().map((after, index) => ((after - before[index]) * 1e6) / ops);
+  const redisCpuUs = serverCpuUs.reduce((sum, used) => sum + used);
+  const busiestCpuUs = servers.length > 1 ? Math.max(...serverCpuUs) : Number.NaN;
+  return { opsPerSecond: ops / seconds, p50Us, p99Us, proxyCpuUs, redisCpuUs, busiestCpuUs };
+}
+
+function mediansOf(rounds: Figures[]): Figures {
+  const names = Object.keys(HEADINGS);
+  return Object.fromEntries(names.map((name) => [name, median(rounds.map((round) => round[name]))])) as Figures;
+}
+
+function chosenContenders({ options }: Bench, workload: Workload): Contender[] {
+  const chosen = workload.contenders.filter(({ name }) => options.contenders?.includes(name) ?? true);
+  const added = options.heatsink.map((flags) => heatsink(`heatsink ${flags}`, { args: flags.trim().split(/\s+/) }));
+  if (chosen.length + added.length > 0) return [...chosen, ...added];
+  throw new Error(`the contenders in ${workload.name} are ${workload.contenders.map(({ name }) => name).join(', ')}`);
+}
+
+function runRounds(bench: Bench, servers: TestRedis[], workload: Workload): Promise<Entrant[]> {
+  return withOwner(async (owner) => {
+    const contenders = chosenContenders(bench, workload);
+    const cores = allowedCores();
+    if (cores.length < 2)
+      throw new Error('a comparison needs two cores: one for the proxy, one for Redis and the load');
+    const [loadCore, proxyCore] = [cores[0], cores.at(-1)];
+    await workload.prepare?.();
+
+    const entrants: Entrant[] = [];
+    for (const { name, start } of contenders) {
+      const endpoint = await start(owner, servers[0]);
+      entrants.push({ name, endpoint, servers: endpoint.servers ?? servers, opsPerRound: 0, rounds: [] });
+      if (endpoint.pid) for (const pid of [endpoint.pid, ...childrenOf(endpoint.pid)]) pin(pid, [proxyCore]);
+    }
+    for (const pid of new Set([
+      process.pid,
+      ...entrants.flatMap((each) => each.servers.map(({ child }) => child.pid)),
+    ])) {
+      pin(pid, [loadCore]);
+      owner.teardown(() => pin(pid, cores));
+    }
+
+    for (const entrant of entrants) {
+      const rate = await warmUp(workload.load, entrant.endpoint, Math.min(bench.seconds(), LONGEST_WARM_UP_SECONDS));
+      entrant.opsPerRound = Math.ceil(rate * bench.seconds());
+    }
+    for (let round = 0; round < bench.options.rounds; round++) {
+      // Each round starts with another contender, so that none always follows the same one.
+      for (const place of entrants.keys()) {
+        const entrant = entrants[(round + place) % entrants.length];
+        const once = () => measure(workload.load, entrant);
+        entrant.rounds.push(await (entrant.endpoint.during?.(once) ?? once()));
+      }
+    }
+    return entrants;
+  });
+}
+
+/**
+ * Measures a workload, if it is wanted, on newly started contenders in front of `servers[0]`, and prints the medians
+ * and targets. Each proxy has one core; the servers and the load share another.
+ */
+export async function compare(bench: Bench, servers: TestRedis[], workload: Workload): Promise<Results | undefined> {
+  if (!bench.wants(workload.name)) return undefined;
+  const entrants = await runRounds(bench, servers, workload);
+  const of: Results = (contender) => mediansOf(entrants.find(({ name }) => name === contender)?.rounds ?? []);
+  const spread = ({ name, rounds }: Entrant) => {
+    const rates = rounds.map(({ opsPerSecond }) => opsPerSecond);
+    return rounds.length > 1 ? (100 * (Math.max(...rates) - Math.min(...rates))) / of(name).opsPerSecond : Number.NaN;
+  };
+  bench.table(
+    `${workload.name}: ${workload.title}`,
+    ['', ...Object.values(HEADINGS), 'ops/s spread %'],
+    entrants.map((entrant) => [entrant.name, ...Object.values(of(entrant.name)), spread(entrant)]),
+  );
+  for (const [label, value, bound] of workload.targets?.(of) ?? []) {
+    bench.target(`${workload.name}, ${label}`, value, bound);
+  }
+  return of;
+}
