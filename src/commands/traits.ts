@@ -20,7 +20,7 @@ export const ROLES: ReadonlyMap<string, Role> = byName([
   [Role.Discard, 'discard'],
   [Role.Watch, 'watch'],
   [Role.Unwatch, 'unwatch'],
-  [Role.ChangesReads, 'client|tracking client|caching client|no-touch quit'],
+  [Role.ChangesReads, 'client|tracking client|caching client|no-touch client|capa client|import-source quit'],
   [Role.Subscribe, 'subscribe psubscribe ssubscribe'],
   [Role.Unsubscribe, 'unsubscribe punsubscribe'],
   // A server may send SUNSUBSCRIBE's confirmation unasked, so the real one cannot be recognised.

@@ -54,6 +54,8 @@ export class Op {
   argCount = 0;
   /** Keys whose bytes were kept. */
   keyCount = 0;
+  /** Whether it names further keys, which were too long or too many to keep. */
+  hasUnseenKeys = false;
   ttlEffect: TtlEffect = TtlEffect.None;
 
   /** When it finished, in milliseconds since the epoch, with a fraction. */
@@ -93,6 +95,7 @@ export class Op {
     this.bytes = NO_BYTES;
     this.argCount = 0;
     this.keyCount = 0;
+    this.hasUnseenKeys = false;
     this.ttlEffect = TtlEffect.None;
     this.latencyUs = UNKNOWN_LATENCY;
     this.source = Source.Home;
@@ -106,6 +109,11 @@ export class Op {
     const at = this.argCount++ * ARG_FIELDS;
     this.args[at] = start;
     this.args[at + 1] = length;
+  }
+
+  /** For when the arguments' bytes have moved. */
+  shiftArgs(distance: number): void {
+    for (let arg = 0; arg < this.argCount; arg++) this.args[arg * ARG_FIELDS] += distance;
   }
 
   /** The argument's offset in `bytes`, or `NOT_KEPT`. */
@@ -132,7 +140,10 @@ export class Op {
   /** Marks an argument as a key and digests it. One whose bytes were not kept is left out. */
   addKey(arg: number): void {
     const start = this.argStart(arg);
-    if (start === NOT_KEPT) return;
+    if (start === NOT_KEPT) {
+      this.hasUnseenKeys = true;
+      return;
+    }
     digest.read(this.bytes, start, start + this.argLength(arg));
     const at = this.keyCount++ * KEY_FIELDS;
     this.keys[at] = arg;
@@ -187,5 +198,7 @@ export class Op {
 
 /** Takes finished ops. `record` runs on the hot path: it must not throw, wait or keep the op. */
 export interface OpSink {
+  /** Asks that long arguments be kept, at the cost of copying those that span reads. */
+  readonly needsValues?: boolean;
   record(op: Op): void;
 }
