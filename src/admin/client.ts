@@ -4,9 +4,10 @@ import { connect, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { Serve } from '../cache/settings.js';
 import type { CacheStatus } from '../cache/status.js';
-import { DEFAULT_ADMIN, formatListenAddress, type HostPort } from '../config/listen-address.js';
+import { DEFAULT_ADMIN } from '../config/listen-address.js';
 import { UsageError } from '../config/usage-error.js';
 import type { KeyReport, Report, ReportQuery } from '../report/report.js';
+import { formatAddress, type HostPort } from '../upstream/address.js';
 import { findToken } from './token.js';
 
 const SILENCE_LIMIT_MS = 10_000;
@@ -35,8 +36,8 @@ export class AdminClient {
     private readonly target: HostPort,
     private readonly token?: string,
   ) {
-    this.address = formatListenAddress(target);
-    this.isDefault = this.address === formatListenAddress(DEFAULT_ADMIN);
+    this.address = formatAddress(target.host, target.port);
+    this.isDefault = this.address === DEFAULT_ADMIN;
   }
 
   report(query: ReportQuery): Promise<Report> {
@@ -72,6 +73,11 @@ export class AdminClient {
     const response = await this.send('POST', path, body);
     response.socket.setTimeout(0);
     return response;
+  }
+
+  /** Ends a recording early, as cleanly as if its time were up. */
+  async endRecording(id: string): Promise<void> {
+    await this.json('DELETE', withQuery('/api/record', { id }));
   }
 
   private async json<Document>(method: string, path: string, body?: object): Promise<Document> {

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { type HostPort, isLoopback, isWildcard } from '../config/listen-address.js';
+import { isLoopback, isWildcard } from '../config/listen-address.js';
+import type { HostPort } from '../upstream/address.js';
 
 export function generateToken(): string {
   return randomBytes(24).toString('base64url');

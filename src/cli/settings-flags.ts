@@ -1,9 +1,11 @@
 import { type Command, Option } from 'commander';
 import { AdminClient } from '../admin/client.js';
-import { ADMIN_FLAG, CONFIG_FLAG, flagName, PROXY_FLAGS, type SettingFlag } from '../config/flags.js';
+import { ADMIN_FLAG, CONFIG_FLAG, flagName, PROXY_FLAGS, type SettingFlag, UPSTREAM_FLAGS } from '../config/flags.js';
 import { hideCredentials, locate, settingsError, singleLayer } from '../config/layer.js';
 import { DEFAULT_ADMIN, parseAdminAddress } from '../config/listen-address.js';
 import { readSources, type Sources } from '../config/sources.js';
+import type { SentinelSettings } from '../topology/settings.js';
+import type { Upstream } from '../upstream/upstream.js';
 import { repeatable } from './arguments.js';
 
 // Flags that stand for settings. They are kept as text here, and judged together with the variables and the file.
@@ -37,9 +39,8 @@ export function addAdminFlags(command: Command, { several = false } = {}): Comma
 export async function adminClientsOf(command: Command): Promise<AdminClient[]> {
   const { layers, tree } = await readSources(sourcesOf(command, [ADMIN_FLAG, CONFIG_FLAG]), ['admin', 'adminToken']);
   const token = tree.adminToken as string | undefined;
-  if (tree.admin === undefined) return [new AdminClient(DEFAULT_ADMIN, token)];
   try {
-    const addresses = new Set(String(tree.admin).split(','));
+    const addresses = new Set(String(tree.admin ?? DEFAULT_ADMIN).split(','));
     return [...addresses].map((address) => new AdminClient(parseAdminAddress(address), token));
   } catch (error) {
     throw settingsError([`${locate(layers, ['admin'])}: ${(error as Error).message}`]);
@@ -50,4 +51,27 @@ export async function adminClientOf(command: Command): Promise<AdminClient> {
   const [client, ...others] = await adminClientsOf(command);
   if (others.length > 0) throw settingsError([`heatsink ${command.name()} takes one --admin address`]);
   return client;
+}
+
+/** `--upstream`, with its TLS and Sentinel flags, and `--config`. */
+export function addUpstreamFlags(command: Command): Command {
+  return addSettingFlags(command, [...UPSTREAM_FLAGS, CONFIG_FLAG]);
+}
+
+export interface ChosenUpstream {
+  upstream: Upstream;
+  sentinel?: SentinelSettings;
+  /** False if no flag, variable or file names a server, so that it is only the default. */
+  isGiven: boolean;
+}
+
+export async function upstreamOf(command: Command): Promise<ChosenUpstream> {
+  const [{ loadSettings }, { Upstream }] = await Promise.all([
+    import('../config/load.js'),
+    import('../upstream/upstream.js'),
+  ]);
+  const { settings, tree } = await loadSettings(sourcesOf(command, [...UPSTREAM_FLAGS, CONFIG_FLAG]));
+  const { sentinel } = settings.topology;
+  const isGiven = tree.upstream !== undefined || sentinel !== undefined;
+  return { upstream: new Upstream(settings.upstream, settings.upstreamTls), sentinel, isGiven };
 }

@@ -3,9 +3,15 @@ import { type Layer, singleLayer } from './layer.js';
 
 export const VARIABLE_PREFIX = 'HEATSINK_';
 
-/** `cache.maxSize` and `cache-max-size` both give `HEATSINK_CACHE_MAX_SIZE`. */
+/** `cache.maxSize` and `--cache-max-size` both give `HEATSINK_CACHE_MAX_SIZE`. */
 function variableName(words: string): string {
-  return VARIABLE_PREFIX + words.replace(/[.-]|(?<=[a-z])(?=[A-Z])/g, '_').toUpperCase();
+  return (
+    VARIABLE_PREFIX +
+    words
+      .replace(/^--/, '')
+      .replace(/[.-]|(?<=[a-z])(?=[A-Z])/g, '_')
+      .toUpperCase()
+  );
 }
 
 /** The key that each variable sets. A key has a variable named after it, and one named after its flag. */
@@ -13,7 +19,7 @@ export function variablesOf(keys: readonly string[]): Map<string, string> {
   const flags = PROXY_FLAGS.filter((flag) => flag === CONFIG_FLAG || keys.includes(flag.key));
   return new Map([
     ...keys.map((key) => [variableName(key), key] as const),
-    ...flags.map((flag) => [variableName(flagName(flag).slice(2)), flag.key] as const),
+    ...flags.map((flag) => [variableName(flagName(flag)), flag.key] as const),
   ]);
 }
 

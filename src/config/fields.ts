@@ -2,11 +2,10 @@ import { z } from 'zod';
 import { isTree } from './layer.js';
 import { parseDuration, parseSize } from './units.js';
 
-// The kinds of setting. Each takes text, since flags, variables and the file all give text.
+// The kinds of setting. Each reads text, which is what flags, variables and the file give.
 
-type Field<Value> = z.ZodType<Value, string>;
+type Field<Value> = z.ZodType<Value>;
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const YES = ['yes', 'true', 'on', '1'];
 const NO = ['no', 'false', 'off', '0'];
 
@@ -18,7 +17,7 @@ export function parsed<Value>(parse: (text: string) => Value): Field<Value> {
     })
     .transform((text, context) => {
       try {
-        return parse(text);
+        return parse(String(text));
       } catch (error) {
         context.addIssue({ code: 'custom', message: (error as Error).message });
         return z.NEVER;
@@ -72,8 +71,7 @@ export const share: Field<number> = bounded(
 
 /** In milliseconds. */
 export function duration(least = '0', most = '24h'): Field<number> {
-  const mostMs = Math.min(parseDuration(most), MAX_TIMER_MS);
-  return bounded(parseDuration, parseDuration(least), mostMs, `a duration from ${least} to ${most}`);
+  return bounded(parseDuration, parseDuration(least), parseDuration(most), `a duration from ${least} to ${most}`);
 }
 
 /** In bytes. */
@@ -89,11 +87,28 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<
   });
 }
 
-/** A list. A lone item need not be written as one, and plain values may be given with commas between them. */
-export function list<Item extends z.ZodType>(item: Item, most: number): z.ZodType<z.output<Item>[]> {
-  const asList = (value: unknown): unknown => {
+/** A variable can give a list or a map as JSON. */
+function fromJson(value: unknown, context: z.RefinementCtx): unknown {
+  if (typeof value !== 'string' || !/^\s*(\[\s*["{\]]|\{\s*["}])/.test(value)) return value;
+  try {
+    return JSON.parse(value);
+  } catch {
+    context.addIssue({ code: 'custom', message: 'is not valid JSON' });
+    return z.NEVER;
+  }
+}
+
+/** A lone item need not be written as a list, and plain values may be given with commas between them. */
+export function list<Item>(item: Field<Item>, most: number): Field<Item[]> {
+  const asList = (given: unknown, context: z.RefinementCtx): unknown => {
+    const value = fromJson(given, context);
     if (typeof value === 'string') return value.split(',').map((part) => part.trim());
     return isTree(value) ? [value] : value;
   };
   return z.preprocess(asList, z.array(item).max(most, `takes at most ${most} items`));
+}
+
+/** Lines of `name: value`, whose names are the user's own. `example` is one such line. */
+export function map<Value>(name: Field<string>, value: Field<Value>, example: string): Field<Record<string, Value>> {
+  return z.preprocess(fromJson, z.record(name, value, { error: `takes lines such as "${example}"` }));
 }

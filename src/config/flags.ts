@@ -1,7 +1,7 @@
 export interface SettingFlag {
   /** As commander takes it. */
   flag: string;
-  /** The key that it sets, dotted. */
+  /** The file's key that it sets, dotted; or its own name, if the file has no such key. */
   key: string;
   help: string;
   repeatable?: boolean;
@@ -9,7 +9,7 @@ export interface SettingFlag {
 
 export const CONFIG_FLAG: SettingFlag = {
   flag: '--config <file>',
-  key: 'config',
+  key: '--config',
   help: 'YAML settings; flags beat HEATSINK_* variables, which beat the file',
 };
 
@@ -33,6 +33,8 @@ export const UPSTREAM_FLAGS: SettingFlag[] = [
     key: 'upstreamTls.serverName',
     help: "the name to verify in the server's certificate (default: its host)",
   },
+  { flag: '--sentinel <url>', key: 'sentinel.addresses', help: 'a Sentinel to ask; may be repeated', repeatable: true },
+  { flag: '--sentinel-name <name>', key: 'sentinel.name', help: 'the name under which the Sentinels know the primary' },
 ];
 
 export const PROXY_FLAGS: SettingFlag[] = [
@@ -44,11 +46,11 @@ export const PROXY_FLAGS: SettingFlag[] = [
   ...UPSTREAM_FLAGS,
   ADMIN_FLAG,
   CONFIG_FLAG,
-  { flag: '--cache <glob>', key: 'cacheKeys', help: 'cache the keys that match; may be repeated', repeatable: true },
+  { flag: '--cache <glob>', key: '--cache', help: 'cache the keys that match; may be repeated', repeatable: true },
   {
     flag: '--max-stale <duration>',
-    key: 'maxStale',
-    help: 'how old a value may be under --cache and --auto-cache (default: 0, always fresh)',
+    key: '--max-stale',
+    help: 'how old a value may be under --cache, or else --auto-cache (default: 0, always fresh)',
   },
   { flag: '--auto-cache', key: 'autoCache.enabled', help: 'cache whichever keys are hot and mostly read' },
   { flag: '--lane <mode>', key: 'lane', help: 'share connections for reads: auto, off or always (default: auto)' },
@@ -58,6 +60,7 @@ export const PROXY_FLAGS: SettingFlag[] = [
   { flag: '--values', key: 'record.values', help: 'with --record, keep values too; never credentials' },
   { flag: '--flight-recorder <folder>', key: 'flightRecorder.folder', help: 'save the traffic around each finding' },
   { flag: '--announce <host>', key: 'announce', help: 'the host that cluster and Sentinel clients are told to use' },
+  { flag: '--sentinel-port <port>', key: 'sentinel.port', help: 'a port for apps that ask Sentinel themselves' },
   { flag: '--tls-cert <file>', key: 'tls.cert', help: 'serve clients over TLS with this certificate' },
   { flag: '--tls-key <file>', key: 'tls.key', help: "that certificate's private key" },
   { flag: '--tls-ca <file>', key: 'tls.ca', help: 'require client certificates signed by this CA' },

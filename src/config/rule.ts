@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { type HotKeyRule, MAX_PATTERN_LENGTH } from '../cache/settings.js';
 import { choice, duration, section, text } from './fields.js';
 
-export const pattern: z.ZodType<string, string> = text.refine(
+export const pattern: z.ZodType<string> = text.refine(
   (match) => match.length <= MAX_PATTERN_LENGTH,
   `is longer than ${MAX_PATTERN_LENGTH} characters`,
 );
