@@ -9,6 +9,8 @@ export interface ClusterNode extends TopologyNode {
   aliases: string[];
   /** Whether it gave the reply. */
   myself?: boolean;
+  /** Whether the node that gave the reply has lost touch with it, though the cluster has yet to agree. */
+  suspect?: boolean;
 }
 
 /** One range of CLUSTER SLOTS, decoded to strings, numbers and arrays. The primary comes first. */
@@ -18,19 +20,21 @@ export type SlotsEntry = [
   ...nodes: [host: string | null, port: number, id?: string, metadata?: string[]][],
 ];
 
-/** Redis leaves a host empty, null or `?` to mean "the one that you are talking to". */
-export function resolveHost(host: string | null | undefined, asked: string): string {
-  if (host && host !== '?') return host;
+type Addresses = Pick<ClusterNode, 'address' | 'aliases'>;
+
+/** Of a node's hosts, the first is preferred. Redis leaves one empty, null or `?` to mean "the one you are talking to". */
+export function nameNode(hosts: (string | null)[], port: number, asked: string): Addresses {
   const location = splitAddress(asked);
-  return 'host' in location ? location.host : '127.0.0.1';
+  const given = new Set(hosts.filter((host): host is string => Boolean(host) && host !== '?'));
+  const [host = 'host' in location ? location.host : '127.0.0.1', ...others] = given;
+  return { address: formatAddress(host, port), aliases: others.map((other) => formatAddress(other, port)) };
 }
 
 /** Reads the `ip:port@bus,hostname` field of a CLUSTER NODES line. */
-export function parseNodeField(field: string, asked: string): { address: string; byName?: string } {
-  const [place, hostname] = field.split(',');
+export function parseNodeField(field: string, asked: string, preferNames = false): Addresses {
+  const [place, hostname = ''] = field.split(',');
   const { host, port } = splitHostPort(place.split('@')[0]);
-  const address = formatAddress(resolveHost(host, asked), port);
-  return hostname ? { address, byName: formatAddress(hostname, port) } : { address };
+  return nameNode(preferNames ? [hostname, host] : [host, hostname], port, asked);
 }
 
 /** Reads CLUSTER NODES as given by `asked`. Nodes that have no address, or have not finished joining, are left out. */
@@ -40,14 +44,12 @@ export function parseClusterNodes(text: string, asked: string, preferNames = fal
   for (const line of text.split(/\r?\n/)) {
     const [id, field, flagList, primaryId, , , , link, ...slots] = line.split(' ');
     if (link === undefined || /noaddr|handshake/.test(flagList)) continue;
-    const { address, byName } = parseNodeField(field, asked);
-    const names = byName === undefined ? [address] : preferNames ? [byName, address] : [address, byName];
     const node: ClusterNode = {
       id,
-      address: names[0],
-      aliases: names.slice(1),
+      ...parseNodeField(field, asked, preferNames),
       slots: slots.filter((range) => /^\d+(-\d+)?$/.test(range)).map(parseRange),
-      healthy: !/\bfail\b/.test(flagList),
+      healthy: !flagList.includes('fail'),
+      suspect: flagList.includes('fail?'),
       myself: flagList.includes('myself'),
     };
     byId.set(id, node);
@@ -65,9 +67,7 @@ export function parseClusterSlots(entries: SlotsEntry[], asked: string): Cluster
   for (const [first, last, ...servers] of entries) {
     const [primary, ...replicas] = servers.map(([host, port, id, metadata = []]) => {
       const others = metadata.filter((_, index) => index % 2 === 1 && /^(ip|hostname)$/.test(metadata[index - 1]));
-      const [preferred, ...rest] = [host, ...others].filter((name) => name && name !== '?');
-      const address = formatAddress(resolveHost(preferred, asked), port);
-      const aliases = rest.map((name) => formatAddress(name as string, port));
+      const { address, aliases } = nameNode([host, ...others], port, asked);
       if (!nodes.has(address)) nodes.set(address, { id, address, aliases, slots: [], healthy: true });
       return nodes.get(address) as ClusterNode;
     });
@@ -83,8 +83,8 @@ function parseRange(range: string): SlotRange {
 }
 
 /** Redis's own order differs from node to node. With this one, every proxy hands out ports alike. */
-function inAddressOrder(nodes: Iterable<ClusterNode>): ClusterNode[] {
-  const sortKey = ({ address }: ClusterNode): string => address.replace(/\d+/g, (digits) => digits.padStart(5, '0'));
+export function inAddressOrder<Node extends TopologyNode>(nodes: Iterable<Node>): Node[] {
+  const sortKey = ({ address }: Node): string => address.replace(/\d+/g, (digits) => digits.padStart(5, '0'));
   return [...nodes].sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
 }
 

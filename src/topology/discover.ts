@@ -21,7 +21,7 @@ async function discoverThroughSentinels(upstream: Upstream, { endpoints, name }:
   const failures: string[] = [];
   for (const endpoint of endpoints) {
     try {
-      const nodes = await visit(upstream, endpoint, (client) => askSentinel(client, endpoint.address, name));
+      const { nodes } = await visit(upstream, endpoint, (client) => askSentinel(client, endpoint.address, name));
       return { kind: 'sentinel', nodes };
     } catch (error) {
       failures.push((error as Error).message);

@@ -1,7 +1,13 @@
 import type { Redis } from 'ioredis';
 import { formatAddress } from '../upstream/address.js';
 import { AccessDenied, isReplyError } from '../upstream/client.js';
-import { type ClusterNode, parseClusterNodes, parseClusterSlots, type SlotsEntry } from './cluster-nodes.js';
+import {
+  type ClusterNode,
+  inAddressOrder,
+  parseClusterNodes,
+  parseClusterSlots,
+  type SlotsEntry,
+} from './cluster-nodes.js';
 import { type Info, parseInfo, serverWithReplicas } from './info.js';
 import type { TopologyNode } from './topology.js';
 
@@ -61,20 +67,36 @@ export async function askCluster(client: Redis, address: string): Promise<Cluste
   );
 }
 
-/** The named primary, followed by its replicas. */
-export async function askSentinel(client: Redis, address: string, name: string): Promise<TopologyNode[]> {
-  const [primary, replicas] = await Promise.all([
+export interface SentinelAnswer {
+  /** Rises with each failover. */
+  epoch: number;
+  /** The primary, followed by its replicas. */
+  nodes: TopologyNode[];
+}
+
+export async function askSentinel(client: Redis, address: string, name: string): Promise<SentinelAnswer> {
+  // During a failover MASTER still has the old address, so it serves only for the epoch.
+  const [state, primary, replicas] = await Promise.all([
+    orRefusal(client.call('SENTINEL', 'MASTER', name) as Promise<string[]>),
     client.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name) as Promise<[string, string] | null>,
     orRefusal(client.call('SENTINEL', 'REPLICAS', name) as Promise<string[][]>),
   ]);
   if (primary === null) throw new Error(`the Sentinel at ${address} knows no primary named ${JSON.stringify(name)}`);
   const replicaOf = formatAddress(primary[0], Number(primary[1]));
-  const followers = (replicas instanceof Error ? [] : replicas).map((pairs): TopologyNode => {
-    const field = (wanted: string): string => pairs[pairs.findIndex((word, at) => at % 2 === 0 && word === wanted) + 1];
-    const healthy = !/down|disconnected/.test(field('flags')) && field('master-link-status') === 'ok';
-    return { address: formatAddress(field('ip'), Number(field('port'))), replicaOf, slots: [], healthy };
-  });
-  // During a failover the promoted replica is in both answers.
+  const followers = (replicas instanceof Error ? [] : replicas).map((pairs) => ({
+    address: formatAddress(field(pairs, 'ip'), Number(field(pairs, 'port'))),
+    replicaOf,
+    slots: [],
+    healthy: !/down|disconnected/.test(field(pairs, 'flags')) && field(pairs, 'master-link-status') === 'ok',
+  }));
+  // And the promoted replica is still listed as one.
   const others = followers.filter((node) => node.address !== replicaOf);
-  return [...serverWithReplicas(replicaOf), ...others.sort((a, b) => (a.address < b.address ? -1 : 1))];
+  return {
+    epoch: state instanceof Error ? 0 : Number(field(state, 'config-epoch')),
+    nodes: [...serverWithReplicas(replicaOf), ...inAddressOrder(others)],
+  };
+}
+
+function field(pairs: string[], name: string): string {
+  return pairs[pairs.findIndex((word, at) => at % 2 === 0 && word === name) + 1];
 }
