@@ -57,7 +57,7 @@ function loadContext({ ca, cert, key }: UpstreamTlsSettings): SecureContext {
 }
 
 /** OpenSSL would take any other file as an empty list of authorities. */
-function readPem(file: string): string {
+export function readPem(file: string): string {
   const text = readFileSync(file, 'utf8');
   if (!text.includes('-----BEGIN ')) throw new Error(`${file} is not in PEM form`);
   return text;
