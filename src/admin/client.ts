@@ -40,10 +40,10 @@ export class AdminClient {
     this.isDefault = this.address === DEFAULT_ADMIN;
   }
 
-  report(query: ReportQuery): Promise<Report> {
+  report(query: ReportQuery, signal?: AbortSignal): Promise<Report> {
     const { by, limit, shards, charts } = query;
     const path = withQuery('/api/report', { ...windowQuery(query), by, limit, shards, charts: charts ? 1 : undefined });
-    return this.json('GET', path);
+    return this.json('GET', path, undefined, signal);
   }
 
   /** `name` is spelled. */
@@ -80,8 +80,8 @@ export class AdminClient {
     await this.json('DELETE', withQuery('/api/record', { id }));
   }
 
-  private async json<Document>(method: string, path: string, body?: object): Promise<Document> {
-    return this.readJson(await this.send(method, path, body));
+  private async json<Document>(method: string, path: string, body?: object, signal?: AbortSignal): Promise<Document> {
+    return this.readJson(await this.send(method, path, body, signal));
   }
 
   private async readJson<Document>(response: IncomingMessage): Promise<Document> {
@@ -92,8 +92,8 @@ export class AdminClient {
     }
   }
 
-  private async send(method: string, path: string, body?: object): Promise<IncomingMessage> {
-    const response = await this.exchange(method, path, body).catch((error: NodeJS.ErrnoException) => {
+  private async send(method: string, path: string, body?: object, signal?: AbortSignal): Promise<IncomingMessage> {
+    const response = await this.exchange(method, path, body, signal).catch((error: NodeJS.ErrnoException) => {
       throw new Error(
         `cannot reach a proxy's admin port at ${this.address} (${error.code ?? error.message}); ` +
           'start "heatsink proxy", or name the port with --admin',
@@ -104,8 +104,8 @@ export class AdminClient {
     throw response.statusCode === BAD_REQUEST ? new UsageError(error) : new Error(`${this.address}: ${error}`);
   }
 
-  private async exchange(method: string, path: string, body?: object): Promise<IncomingMessage> {
-    const socket = connect({ ...this.target, timeout: SILENCE_LIMIT_MS });
+  private async exchange(method: string, path: string, body?: object, signal?: AbortSignal): Promise<IncomingMessage> {
+    const socket = connect({ ...this.target, timeout: SILENCE_LIMIT_MS, signal });
     socket.on('timeout', () => socket.destroy(new Error(`no answer in ${SILENCE_LIMIT_MS / 1000}s`)));
     await once(socket, 'connect');
     const peer = { host: socket.remoteAddress ?? '', port: this.target.port };

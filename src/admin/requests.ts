@@ -1,0 +1,54 @@
+import type { Context } from 'hono';
+import type { z } from 'zod';
+import { choice, duration, integer, parsed, section, text, yesOrNo } from '../config/fields.js';
+import { formatPath } from '../config/layer.js';
+import { parseMoment } from '../config/moment.js';
+import { describeProblems } from '../config/problems.js';
+import { captureShape } from '../config/schema.js';
+import { parseDuration } from '../config/units.js';
+import { UsageError } from '../config/usage-error.js';
+import { SLOT_COUNT } from '../keys/digest.js';
+import { unspell } from '../keys/spelling.js';
+
+// What each endpoint takes.
+
+const MAX_ROWS = 1000;
+const key = parsed(unspell);
+const window = {
+  last: duration('1ms', '365d').prefault('60s'),
+  at: parsed((time) => parseMoment(time)(Date.now())).optional(),
+};
+
+export const reportRequest = section({
+  ...window,
+  by: choice('ops', 'bytes').default('ops'),
+  limit: integer(1, MAX_ROWS).default(20),
+  shards: integer(1, SLOT_COUNT).optional(),
+  charts: yesOrNo.default(false),
+}).transform(({ last, at, ...rest }) => ({ lastMs: last, atMs: at, ...rest }));
+
+export const keyRequest = section({ name: key, db: integer(0, 2 ** 31 - 1).optional(), ...window }).transform(
+  ({ name, db, last, at }) => ({ key: name, db, lastMs: last, atMs: at }),
+);
+
+export const watchRequest = section({ key });
+export const removeRuleRequest = section({ match: text });
+export const recordRequest = section({ ...captureShape, forMs: integer(1, parseDuration('7d')) });
+export const endRecordingRequest = section({ id: text });
+
+function check<Request>(schema: z.ZodType<Request>, given: unknown): Request {
+  const result = schema.safeParse(given);
+  if (result.success) return result.data;
+  throw new UsageError(describeProblems(result.error, (path) => formatPath(path) || 'the request').join('\n'));
+}
+
+export function readQuery<Request>({ req }: Context, schema: z.ZodType<Request>): Request {
+  return check(schema, req.query());
+}
+
+export async function readBody<Request>({ req }: Context, schema: z.ZodType<Request>): Promise<Request> {
+  const body = await req.json().catch(() => {
+    throw new UsageError('the body must be JSON');
+  });
+  return check(schema, body);
+}
