@@ -14,17 +14,18 @@ const SIZE = /^(\d+(?:\.\d+)?|\.\d+)\s*(?:([kmgt])(?:i?b|i)?|b|bytes?)?$/;
 export function parseDuration(text: string): number {
   const clean = text.trim().toLowerCase();
   if (/^0+$/.test(clean)) return 0;
-  if (/^[\d.]+$/.test(clean)) throw new Error(`"${clean}" needs a unit, such as ${clean}ms or ${clean}s`);
+  if (/^(\d+|\d*\.\d+)$/.test(clean)) throw new Error(`"${clean}" needs a unit, such as ${clean}ms or ${clean}s`);
   let total = 0;
   let read = 0;
   for (const [part, amount, unit] of clean.matchAll(DURATION_PART)) {
     total += Number(amount) * (MILLISECONDS.find(([spellings]) => spellings.test(unit))?.[1] ?? Number.NaN);
     read += part.length;
   }
-  if (read === 0 || read < clean.length || !Number.isFinite(total)) {
+  if (read === 0 || read < clean.length || !Number.isFinite(total * 1000)) {
     throw new Error(`${JSON.stringify(text)} is not a duration; write one like 10ms, 30s, 5m, 1h30m or 7d`);
   }
-  return total;
+  // To the microsecond, since in floating point 1.1h is not a whole number of milliseconds.
+  return Math.round(total * 1000) / 1000;
 }
 
 /** The shortest exact spelling that `parseDuration` reads back. */
