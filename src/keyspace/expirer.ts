@@ -1,0 +1,122 @@
+import { slotOf } from '../keys/digest.js';
+import { isReplyError } from '../upstream/client.js';
+import { type Connection, isForbiddenKey, type Reply, type Request } from './connection.js';
+import { type Deployment, redirectionIn } from './deployment.js';
+import { NO_TTL } from './inspector.js';
+
+export interface Lifetime {
+  ttlMs: number;
+  /** Up to this much is added to each key's TTL. */
+  jitterMs: number;
+}
+
+export interface ExpiryCounts {
+  changed: number;
+  /** Keys that were refused, or whose change was not confirmed. */
+  failed: number;
+  /** Those of `failed` that the user's ACL forbids. */
+  forbidden: number;
+}
+
+/** A millisecond or two of the server's time. */
+const SCRIPT_KEYS = 500;
+
+/**
+ * Asks before it sets, since even a refused `PEXPIRE NX` makes a key look recently used. It is always sent whole, so
+ * SCRIPT FLUSH cannot lose it. Steps of the golden ratio spread the jitter evenly; Lua's random numbers would repeat.
+ */
+const SCRIPT = `local changed, ttl, jitter, start = 0, ARGV[1] + 0, ARGV[2] + 0, ARGV[3] + 0
+for at, key in ipairs(KEYS) do
+if redis.call('PTTL', key) == ${NO_TTL} then
+changed = changed + redis.call('PEXPIRE', key, string.format('%d', ttl + (start + at * 0.618034) % 1 * jitter))
+end end return changed`;
+
+/** The number of keys changed, or an error, and the number of keys that the request named. */
+type Outcome = [reply: Reply, keys: number];
+
+function forOneKey(reply: Reply): Outcome {
+  return [reply, 1];
+}
+
+function isAboutKeys(reply: Reply): boolean {
+  return redirectionIn(reply) !== null || isForbiddenKey(reply);
+}
+
+/** Gives a TTL to those keys of one node that have none, atomically for each key. */
+export class Expirer {
+  constructor(
+    private readonly deployment: Deployment,
+    private readonly connection: Connection,
+    private readonly hasScripts: boolean,
+    private readonly lifetime: Lifetime,
+    private readonly counts: ExpiryCounts,
+  ) {}
+
+  /** Every key is accounted for before a failure of the node is thrown. */
+  expire(keys: Buffer[]): Promise<void> {
+    return this.hasScripts ? this.byScript(this.groupsOf(keys)) : this.byCommand(keys);
+  }
+
+  /** In a cluster, the keys of one script must share a slot. */
+  private groupsOf(keys: Buffer[]): Buffer[][] {
+    const groups: Buffer[][] = [];
+    const open = new Map<number, Buffer[]>();
+    for (const key of keys) {
+      const slot = this.deployment.isCluster ? slotOf(key) : 0;
+      const group = open.get(slot);
+      if (group && group.length < SCRIPT_KEYS) group.push(key);
+      else open.set(slot, groups[groups.push([key]) - 1]);
+    }
+    return groups;
+  }
+
+  private async byScript(groups: Buffer[][]): Promise<void> {
+    const replies = await this.connection.sendAll(groups.map((keys) => this.scriptFor(keys)));
+    // One key that has moved or is forbidden keeps the script from starting, so its group is tried key by key.
+    const singles = groups.filter((_, index) => isAboutKeys(replies[index])).flat();
+    const retried = await this.deployment.route(
+      this.connection,
+      singles.map((key) => this.scriptFor([key])),
+    );
+    const outcomes = replies.map((reply, index): Outcome => [reply, groups[index].length]);
+    this.account([...outcomes.filter(([reply]) => !isAboutKeys(reply)), ...retried.map(forOneKey)]);
+  }
+
+  private scriptFor(keys: Buffer[]): Request {
+    return ['EVAL', SCRIPT, keys.length, ...keys, this.lifetime.ttlMs, this.lifetime.jitterMs, Math.random()];
+  }
+
+  private async byCommand(keys: Buffer[]): Promise<void> {
+    const { ttlMs, jitterMs } = this.lifetime;
+    const ttls = this.connection.leavesNoTrace
+      ? undefined
+      : await this.deployment.route(
+          this.connection,
+          keys.map((key): Request => ['PTTL', key]),
+        );
+    const lasting = keys.filter((_, index) => typeof ttls?.[index] !== 'number' || ttls[index] === NO_TTL);
+    const requests = lasting.map(
+      (key): Request => ['PEXPIRE', key, ttlMs + Math.floor(Math.random() * jitterMs), 'NX'],
+    );
+    this.account((await this.deployment.route(this.connection, requests)).map(forOneKey));
+  }
+
+  private account(outcomes: Outcome[]): void {
+    let failure: Reply = null;
+    for (const [reply, keys] of outcomes) {
+      if (typeof reply === 'number') {
+        this.counts.changed += reply;
+        continue;
+      }
+      this.counts.failed += keys;
+      if (isForbiddenKey(reply)) this.counts.forbidden += keys;
+      else failure ??= reply;
+    }
+    if (isReplyError(failure) && failure.message.includes('wrong number of arguments')) {
+      throw new Error(
+        `${this.connection.address} refuses EVAL and lacks PEXPIRE NX (Redis 7); one of them is needed to set a TTL safely`,
+      );
+    }
+    this.connection.unwrap(failure, 'PEXPIRE');
+  }
+}

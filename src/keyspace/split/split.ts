@@ -1,0 +1,118 @@
+import { slotOf } from '../../keys/digest.js';
+import { evenSlotRanges, type SlotRange } from '../../keys/slots.js';
+import { spell } from '../../keys/spelling.js';
+import { countOf, formatBytes } from '../../text/numbers.js';
+import { type Connection, refuseReplica } from '../connection.js';
+import type { Deployment } from '../deployment.js';
+import { Inspector, type KeyFacts, NO_TTL } from '../inspector.js';
+import type { Job } from '../job.js';
+import { COLLECTIONS } from './collections.js';
+import { Copy } from './copy.js';
+import { Guard } from './guard.js';
+import { Parts, shardFinder } from './parts.js';
+import { type PlanOptions, planSplit, type Rule } from './plan.js';
+
+export interface SplitOptions extends PlanOptions {
+  key: Buffer;
+  db: number;
+  /** On a single server: name the parts for a cluster of this many shards. */
+  shards?: number;
+  apply: boolean;
+}
+
+export interface SplitResult {
+  applied: boolean;
+  key: string;
+  db: number;
+  shard: string;
+  type: string;
+  length: number;
+  bytes: number | null;
+  ttlMs: number | null;
+  rule: Rule;
+  /** A preview does not know the lengths. A part of length 0 has no key. */
+  parts: { key: string; slot: number; shard: string; length: number | null }[];
+}
+
+/** The copy may take more memory than the original, whose own size is an estimate. */
+const MEMORY_MARGIN = 1.5;
+const LEFTOVERS_NAMED = 5;
+
+async function describe(deployment: Deployment, home: Connection, key: Buffer): Promise<KeyFacts> {
+  const inspector = await Inspector.on(deployment, home);
+  const [facts] = await inspector.inspect([key], { countFrom: 0, frequency: false });
+  if (inspector.forbidden > 0) throw new Error(`the user's ACL forbids ${spell(key)}`);
+  if (!facts) throw new Error(`there is no key ${spell(key)} in database ${home.db} of ${home.address}`);
+  if (COLLECTIONS.has(facts.type)) return facts;
+  throw new Error(`${spell(key)} is a ${facts.type}; only a hash, set, sorted set or list can be split`);
+}
+
+function shardSlots({ isCluster, primaries }: Deployment, shards: number | undefined): SlotRange[][] | null {
+  if (shards !== undefined) return evenSlotRanges(shards).map((range) => [range]);
+  return isCluster ? primaries.map(({ slots }) => slots).filter((slots) => slots.length > 0) : null;
+}
+
+/** Past maxmemory a server would make room for the copy by evicting other keys, perhaps the original. */
+async function requireRoom(parts: Parts, { bytes }: KeyFacts, apply: boolean): Promise<void> {
+  for (const part of new Map(parts.all.map((each) => [each.shard, each])).values()) {
+    const info = await (await parts.connectionOf(part)).info();
+    if (apply) refuseReplica(part.shard, info);
+    const limit = Number(info.get('maxmemory'));
+    const free = Math.max(0, limit - Number(info.get('used_memory')));
+    const share = parts.all.filter(({ shard }) => shard === part.shard).length / parts.all.length;
+    const needed = bytes * share * MEMORY_MARGIN;
+    if (limit > 0 && needed >= free) {
+      throw new Error(
+        `${part.shard} has ${formatBytes(free)} left under maxmemory, and its parts need about ${formatBytes(needed)}`,
+      );
+    }
+  }
+}
+
+function aftermath(leftovers: Buffer[]): string {
+  if (leftovers.length === 0) return 'No part was left behind.';
+  const names = leftovers.slice(0, LEFTOVERS_NAMED).map((name) => spell(name));
+  const more = leftovers.length > LEFTOVERS_NAMED ? ', and more like them' : '';
+  return `${countOf(leftovers.length, 'key')} could not be removed and may remain: ${names.join(', ')}${more}.`;
+}
+
+/** Copies a collection into parts or, without `apply`, only plans that. It makes all the parts or none. */
+export async function splitKey(deployment: Deployment, options: SplitOptions, job: Job): Promise<SplitResult> {
+  const { key, db, apply } = options;
+  const home = await deployment.connection(shardFinder(deployment)(key), db);
+  const guard = new Guard(key);
+  try {
+    if (apply) await guard.start(deployment.upstream, home);
+    const original = await describe(deployment, home, key);
+    const plan = planSplit(original, shardSlots(deployment, options.shards), options);
+    const parts = new Parts(deployment, db, original.type, plan.names);
+    await parts.requireFreeNames();
+    await requireRoom(parts, original, apply);
+    if (apply) {
+      const copy = new Copy(original, plan, parts, guard, job);
+      await copy.run(deployment, home, options.maxElements).catch(async (error: Error) => {
+        const cause = job.signal.aborted ? `interrupted after copying ${copy.progress}` : error.message;
+        throw new Error(`${cause.replace(/\.$/, '')}. ${aftermath(await parts.discard())}`);
+      });
+    }
+    return {
+      applied: apply,
+      key: spell(key),
+      db,
+      shard: home.address,
+      type: original.type,
+      length: original.length,
+      bytes: original.bytes || null,
+      ttlMs: original.ttlMs === NO_TTL ? null : original.ttlMs,
+      rule: plan.rule,
+      parts: parts.all.map(({ name, shard, written }) => ({
+        key: spell(name),
+        slot: slotOf(name),
+        shard,
+        length: apply ? written.count : null,
+      })),
+    };
+  } finally {
+    guard.close();
+  }
+}
