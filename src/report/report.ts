@@ -60,6 +60,8 @@ export interface FamilyRow extends Load {
 export interface SlotRow extends Load {
   slot: number;
   shard: string;
+  /** Only in a fleet's report, where some proxy did not list the slot. */
+  opsError?: number;
 }
 
 export interface ShardRow extends Load {
@@ -124,12 +126,14 @@ export interface Report {
   shards: ShardRow[];
   clients: ClientRow[];
   commands: CommandRow[];
-  /** Where ops were really served: each server's address, and `cache`. */
+  /** Where ops were really served: each server's address, `cache`, and `merged` for reads that shared a reply. */
   served: { by: string; ops: number }[];
   /** Who wrote keys of which family and left them without a TTL. */
   withoutTtl: { client: string; pattern: string; ops: number }[];
   keysCallers: { client: string; ops: number }[];
   timeline: TimelinePoint[];
+  /** The most ops that a key, family, slot or client without a row can have had. */
+  unlistedOps?: { keys: number; families: number; slots: number; clients: number };
   /** Ops and reply bytes of all 16,384 slots. */
   slotLoad?: { ops: number[]; replyBytes: number[] };
   /** Live reports only. */

@@ -1,0 +1,136 @@
+import { familyOf } from '../keys/digest.js';
+import { exactGlob } from '../keys/glob.js';
+import { unspell } from '../keys/spelling.js';
+import type { Finding } from '../report/report.js';
+import { formatCount, formatRate, formatShare } from '../text/numbers.js';
+import {
+  busiest,
+  type Circumstances,
+  type Evidence,
+  type FamilyEvidence,
+  type KeyEvidence,
+  rateOf,
+  shareOfShard,
+  standingOut,
+  total,
+} from './evidence.js';
+import { isMostlyRead } from './hot-keys.js';
+import { addRule, familyGlob, hashTagOf, hasReplica, quoted, type Remedy, spreadRule } from './remedies.js';
+
+// Many keys that are hot only together. Hot keys have findings of their own, so their ops are left out here.
+
+/** A hot family has this many times the ops of the next. */
+const FAMILY_LEAD = 2;
+/** A family that is all the traffic is just the workload; the others must have at least this share. */
+const OTHERS_SHARE = 0.02;
+/** If even its busiest key has less than this share of a family, a cache would seldom be hit. */
+const CACHEABLE_SHARE = 1 / 10_000;
+
+function familyRemedy(family: FamilyEvidence, topKeyOps: number, circumstances: Circumstances): Remedy {
+  if (!isMostlyRead(family))
+    return { remedy: 'A cache will not help: batch or thin out the writes in the app, or add shards.' };
+  const glob = familyGlob(family.pattern);
+  if (circumstances.cache?.rules.some(({ match }) => match === glob)) {
+    return {
+      remedy: `A rule already covers them, and has served ${formatShare(family.relievedOps / family.ops)} of these ops.`,
+    };
+  }
+  if (topKeyOps < CACHEABLE_SHARE * family.ops && hasReplica(circumstances)) {
+    return spreadRule(
+      'They are too many to cache, so spread their reads over the replicas',
+      glob,
+      'replicas',
+      circumstances,
+    );
+  }
+  return addRule(
+    'Cache them in the proxy, which helps as far as the same keys are read again',
+    glob,
+    [],
+    circumstances,
+  );
+}
+
+export function hotFamilies(
+  evidence: Evidence,
+  hotKeys: readonly KeyEvidence[],
+  circumstances: Circumstances,
+): Finding[] {
+  const { thresholds } = circumstances;
+  const opsIn = (keys: readonly KeyEvidence[], pattern: string): number[] =>
+    keys.filter(({ key }) => familyOf(unspell(key)) === pattern).map(({ ops }) => ops);
+  const hotOps = new Map(
+    hotKeys.map(({ key }) => familyOf(unspell(key))).map((pattern) => [pattern, opsIn(hotKeys, pattern)]),
+  );
+  const [first, second] = busiest(
+    evidence.families.map((family) => ({
+      family,
+      ops: family.ops - total(hotOps.get(family.pattern) ?? [], (ops) => ops),
+    })),
+  );
+  if (second === undefined || !first.family.pattern.includes('*')) return [];
+  const { family, ops } = first;
+  const allOps = total(evidence.shards, (shard) => shard.ops);
+  const share = ops / (allOps - total(hotKeys, (key) => key.ops));
+  const rate = (rateOf(family, evidence) * ops) / family.ops;
+  const leads = ops >= FAMILY_LEAD * second.ops && share >= thresholds.familyShare && share <= 1 - OTHERS_SHARE;
+  if (!leads || rate < thresholds.minOpsPerSecond) return [];
+  const topKeyOps = Math.max(
+    0,
+    ...opsIn(
+      evidence.keys.filter((key) => !hotKeys.includes(key)),
+      family.pattern,
+    ),
+  );
+  const state = isMostlyRead(family) ? 'mostly read' : 'mostly written';
+  return [
+    {
+      kind: 'hot-family',
+      subject: family.pattern,
+      severity: 'warning',
+      summary:
+        `Keys like ${quoted(family.pattern)} are hot together and ${state}: up to ${formatRate(rate)} ops a second, ` +
+        `${formatShare(ops / allOps)} of all ops, besides any key that is hot alone.`,
+      ...familyRemedy(family, topKeyOps, circumstances),
+    },
+  ];
+}
+
+export function hotSlots(evidence: Evidence, hotKeys: readonly KeyEvidence[], circumstances: Circumstances): Finding[] {
+  const { thresholds } = circumstances;
+  const least = standingOut(evidence.slots.map(({ ops }) => ops));
+  return busiest(evidence.slots).flatMap((slot): Finding[] => {
+    const keys = evidence.keys.filter((key) => key.slot === slot.slot);
+    const busiestKeyOps = Math.max(0, ...keys.map((key) => key.ops));
+    const hotOps = total(
+      keys.filter((key) => hotKeys.includes(key)),
+      (key) => key.ops,
+    );
+    // Several hot keys under one tag are a hot slot too: only the busiest has to be somewhere.
+    const ops = slot.ops - Math.min(hotOps, busiestKeyOps);
+    const rate = rateOf(slot, evidence);
+    const isHot =
+      ops >= least &&
+      ops >= 2 * (hotOps === 0 ? busiestKeyOps : 0) &&
+      (rate * ops) / slot.ops >= thresholds.minOpsPerSecond &&
+      shareOfShard({ shard: slot.shard, ops }, evidence) >= thresholds.keyShare &&
+      total(keys, (key) => key.relievedOps) < slot.ops / 2;
+    const tag = isHot ? hashTagOf(evidence.taggedKeyIn(slot.slot) ?? '') : undefined;
+    if (tag === undefined) return [];
+    const advice = 'More shards cannot divide a slot, so give these keys a narrower tag or none';
+    const mostlyRead = total(keys, (key) => key.writes - key.reads) <= 0;
+    return [
+      {
+        kind: 'hot-slot',
+        subject: String(slot.slot),
+        severity: rate >= thresholds.keyOpsPerSecond ? 'critical' : 'warning',
+        summary:
+          `Slot ${slot.slot} is hot because keys share the hash tag ${quoted(tag)}: ${formatCount(slot.ops)} ops, ` +
+          `up to ${formatRate(rate)} a second, ${formatShare(shareOfShard(slot, evidence))} of the ops on ${slot.shard}.`,
+        ...(mostlyRead
+          ? addRule(`${advice}; until then, cache them`, `*${exactGlob(tag)}*`, [], circumstances)
+          : { remedy: `${advice}.` }),
+      },
+    ];
+  });
+}

@@ -1,0 +1,68 @@
+import { type HotKeyRule, MAX_PATTERN_LENGTH, MAX_SHARED_REPLY_BYTES, type Serve } from '../cache/settings.js';
+import { exactGlob, Glob, globBytes } from '../keys/glob.js';
+import { unspell } from '../keys/spelling.js';
+import type { Finding } from '../report/report.js';
+import { shellCommand } from '../text/shell.js';
+import type { Circumstances } from './evidence.js';
+
+export type Remedy = Pick<Finding, 'remedy' | 'command'>;
+
+/** Above this, a value is better spread over servers than held by every proxy. */
+const CACHEABLE_BYTES = 1024 * 1024;
+const SPREAD_STALENESS = '1s';
+const LONGEST_IN_A_SENTENCE = 120;
+
+/** A name as a sentence has it. */
+export function quoted(name: string): string {
+  const characters = [...name];
+  return `"${characters.length > LONGEST_IN_A_SENTENCE ? `${characters.slice(0, LONGEST_IN_A_SENTENCE).join('')}…` : name}"`;
+}
+
+/** Advice that ends in a command. A name too long to be kept whole, or for a rule, gets the advice alone. */
+export function advise(advice: string, command: string[], operands: string[], flags: string[]): Remedy {
+  if (operands.some((operand) => Buffer.byteLength(operand) > MAX_PATTERN_LENGTH)) return { remedy: `${advice}.` };
+  const line = shellCommand(['heatsink', ...command], operands, flags);
+  return { remedy: `${advice}: ${line}`, command: line };
+}
+
+/** The glob, as a user would type it, for the keys of a family. */
+export function familyGlob(pattern: string): string {
+  return pattern.split('*').map(exactGlob).join('*');
+}
+
+export function addRule(advice: string, glob: string, flags: string[], { remedyFlags }: Circumstances): Remedy {
+  return advise(advice, ['cache', 'add'], [glob], [...flags, ...(remedyFlags?.admin ?? [])]);
+}
+
+export function spreadRule(advice: string, glob: string, serve: Serve, circumstances: Circumstances): Remedy {
+  return addRule(advice, glob, ['--serve', serve, '--max-stale', SPREAD_STALENESS], circumstances);
+}
+
+export function ruleCovering(spelledKey: string, { cache }: Circumstances): HotKeyRule | undefined {
+  const key = unspell(spelledKey);
+  return cache?.rules.find(({ match }) => new Glob(globBytes(match)).matches(key));
+}
+
+/** Whether the shard has a replica to read from; without a shard, whether any has. */
+export function hasReplica({ topology }: Circumstances, shard?: string): boolean {
+  return (
+    topology?.nodes.some(({ replicaOf, healthy }) => healthy && replicaOf && (shard ?? replicaOf) === replicaOf) ??
+    false
+  );
+}
+
+/** How best to take a key's reads off its shard; undefined if no rule can. */
+export function reliefFor(
+  { key, shard, maxReplyBytes }: { key: string; shard: string; maxReplyBytes: number },
+  circumstances: Circumstances,
+): Serve | undefined {
+  if (maxReplyBytes <= CACHEABLE_BYTES) return 'cache';
+  if (maxReplyBytes > MAX_SHARED_REPLY_BYTES) return undefined;
+  if (hasReplica(circumstances, shard)) return 'replicas';
+  return circumstances.topology?.kind === 'cluster' && hashTagOf(key) === undefined ? 'copies' : undefined;
+}
+
+/** With its braces. */
+export function hashTagOf(spelledKey: string): string | undefined {
+  return /^[^{]*(\{[^}]+\})/.exec(spelledKey)?.[1];
+}

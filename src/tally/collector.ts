@@ -1,0 +1,263 @@
+import { randomUUID } from 'node:crypto';
+import { type Command, Role } from '../commands/command.js';
+import { familyOf } from '../keys/digest.js';
+import { type Op, type OpSink, ReplyKind, Source } from '../traffic/op.js';
+import { type Bucket, forTables, type NodeLoad, noTotals, SECOND_MS, type Span, TABLES } from './bucket.js';
+import { type ClientName, ClientNames } from './client-names.js';
+import { CommandCounter, CommandLoad } from './command-counter.js';
+import { HeavyHitters } from './heavy-hitters.js';
+import { LONGEST_WHOLE_NAME, storedName } from './long-names.js';
+import { NO_ROW } from './name-index.js';
+import { NodeCounter } from './node-counter.js';
+import { TABLE_LIMITS } from './quotas.js';
+import { NO_OWNER, SlotCounter } from './slot-counter.js';
+import {
+  bulk,
+  CACHE_HITS,
+  COLUMNS,
+  LATENCY_US,
+  MAX_REPLY_BYTES,
+  MAX_REPLY_ELEMENTS,
+  MISSES,
+  OPS,
+  READS,
+  RELIEVED_OPS,
+  REPLY_BYTES,
+  TIMED_OPS,
+  WATCHED,
+  WRITES,
+} from './table.js';
+import { TtlTracker } from './ttl-tracker.js';
+import { identityOf, type KeyIdentity, MAX_WATCHED_KEYS, type WatchedKey } from './watch-list.js';
+
+function isRelieved({ source }: Op): boolean {
+  return source === Source.Cache || source === Source.Replica || source === Source.Copy;
+}
+
+/** Counts what keys and families have in common. */
+function countAccess(counts: Float64Array, at: number, op: Op, replyBytes: number, missed: boolean): void {
+  counts[at + OPS]++;
+  counts[at + REPLY_BYTES] += replyBytes;
+  if (op.command.writes) counts[at + WRITES]++;
+  else counts[at + READS]++;
+  if (missed) counts[at + MISSES]++;
+  if (isRelieved(op)) counts[at + RELIEVED_OPS]++;
+}
+
+/** Gives the client's row, or `NO_ROW` if the filter took the op. `knownRow` spares the search. */
+function countClient(clients: HeavyHitters, { hash, bytes }: ClientName, knownRow: number, replyBytes: number): number {
+  const { index, counts } = clients.table;
+  let row = knownRow === NO_ROW ? index.find(hash, 0, bytes, 0, bytes.length) : knownRow;
+  if (row === NO_ROW) {
+    if (!clients.admits(hash, replyBytes, replyBytes)) return NO_ROW;
+    row = clients.insert(hash, 0, 0, bytes, 0, bytes.length);
+  }
+  counts[row * COLUMNS + OPS]++;
+  counts[row * COLUMNS + REPLY_BYTES] += replyBytes;
+  return row;
+}
+
+/** Counts ops into one bucket for each second of their own time. */
+export class Collector implements OpSink {
+  private readonly id = randomUUID();
+  private serial = 0;
+  private readonly tables = forTables((name) => new HeavyHitters(TABLE_LIMITS[name]));
+  private readonly slots = new SlotCounter();
+  private readonly commands = new CommandCounter();
+  private readonly ttls = new TtlTracker(this.tables.withoutTtl);
+  private readonly clientNames = new ClientNames(this.tables.keys.table.clients);
+  private nodes = new NodeCounter();
+  private totals = noTotals();
+  private watched: KeyIdentity[] = [];
+
+  /** Not a number while no second is open. */
+  private startMs = Number.NaN;
+  private firstOpMs = Number.NaN;
+  private lastOpMs = Number.NaN;
+  private changed = false;
+
+  // What the previous op looked up, since the next one is usually like it.
+  private command: Command | null = null;
+  private commandLoad = new CommandLoad();
+  private commandLabel = 0;
+  private client: string | null = null;
+  private clientName: ClientName = { bytes: Buffer.alloc(0), hash: 0, label: 0 };
+  private clientRow = NO_ROW;
+  private node: string | null = null;
+  private nodeIndex = 0;
+  private nodeLoad: NodeLoad = { node: '', keyOps: 0, keyBytes: 0, served: 0 };
+  private familyHash = -1;
+  private familyRow = NO_ROW;
+
+  constructor(private readonly emit: (bucket: Bucket) => void) {}
+
+  record(op: Op): void {
+    const { command, replyBytes } = op;
+    if (op.timeMs !== this.lastOpMs) this.moveTo(op.timeMs);
+    if (command !== this.command) this.switchCommand(command);
+    if (op.client !== this.client) this.switchClient(op.client);
+    if (op.node !== this.node) this.switchNode(op.node);
+    this.changed = true;
+    this.countOutcome(op);
+    this.clientRow = countClient(this.tables.clients, this.clientName, this.clientRow, replyBytes);
+    for (let key = 0; key < op.keyCount; key++) this.countKey(op, key);
+    if (command.writes) this.ttls.record(op, this.clientName);
+    if (command.role === Role.Keys) countClient(this.tables.keysCallers, this.clientName, NO_ROW, replyBytes);
+  }
+
+  /** Emits the open second as it stands. Counting goes on undisturbed, and a later bucket replaces this one. */
+  flush(): void {
+    if (this.changed) this.emit(this.snapshot(false));
+  }
+
+  /** Emits the open second for good, as at the end of an input. */
+  seal(): void {
+    if (Number.isNaN(this.startMs)) return;
+    const bucket = this.snapshot(true);
+    for (const name of TABLES) this.tables[name].restart(bucket.span[name]);
+    this.slots.clear();
+    this.commands.clear();
+    this.clientNames.tidy();
+    this.nodes = new NodeCounter();
+    this.totals = noTotals();
+    this.startMs = this.lastOpMs = Number.NaN;
+    this.client = this.node = null;
+    this.familyRow = NO_ROW;
+    this.pinWatched();
+    this.emit(bucket);
+  }
+
+  /** Sets which keys are counted exactly from now on. */
+  watch(keys: readonly WatchedKey[]): void {
+    const { counts, index } = this.tables.keys.table;
+    for (let row = 0; row < index.size; row++) counts[row * COLUMNS + WATCHED] = 0;
+    this.watched = keys.slice(-MAX_WATCHED_KEYS).map(({ key, db }) => identityOf(key, db));
+    this.pinWatched();
+  }
+
+  private pinWatched(): void {
+    const { keys } = this.tables;
+    for (const { hash, db, slot, name } of this.watched) {
+      const found = keys.table.index.find(hash, db, name, 0, name.length);
+      const row = found === NO_ROW ? keys.insert(hash, db, slot, name, 0, name.length) : found;
+      keys.table.counts[row * COLUMNS + WATCHED] = 1;
+    }
+  }
+
+  private moveTo(timeMs: number): void {
+    if (!(timeMs >= this.startMs && timeMs < this.startMs + SECOND_MS)) {
+      this.seal();
+      this.startMs = Math.floor(timeMs / SECOND_MS) * SECOND_MS;
+      this.firstOpMs = this.lastOpMs = timeMs;
+    }
+    if (timeMs < this.firstOpMs) this.firstOpMs = timeMs;
+    if (timeMs > this.lastOpMs) this.lastOpMs = timeMs;
+  }
+
+  private switchCommand(command: Command): void {
+    this.command = command;
+    this.commandLoad = this.commands.loadOf(command.name);
+    this.commandLoad.blocking = command.blocking;
+    this.commandLabel = this.tables.keys.table.commands.label(command.name);
+  }
+
+  private switchClient(client: string): void {
+    this.client = client;
+    this.clientName = this.clientNames.get(client);
+    this.clientRow = NO_ROW;
+  }
+
+  private switchNode(node: string): void {
+    this.node = node;
+    this.nodeIndex = this.nodes.indexOf(node);
+    this.nodeLoad = this.nodes.loads[this.nodeIndex];
+  }
+
+  private countOutcome(op: Op): void {
+    const { commandLoad, totals, nodes } = this;
+    const { source, replyKind } = op;
+    commandLoad.ops++;
+    commandLoad.replyBytes += op.replyBytes;
+    if (op.latencyUs >= 0) commandLoad.addLatency(op.latencyUs);
+    if (replyKind === ReplyKind.Error) commandLoad.errors++;
+    else if (replyKind === ReplyKind.Unknown) totals.unpairedOps++;
+    if (isRelieved(op)) totals.relievedOps += op.keyCount;
+    if (source === Source.Cache) totals.cacheHits++;
+    else if (source === Source.Merged) totals.mergedOps++;
+    else if (isRelieved(op)) nodes.loads[nodes.indexOf(op.servedBy)].served++;
+    else this.nodeLoad.served++;
+  }
+
+  private countKey(op: Op, key: number): void {
+    const replyBytes = op.keyReplyBytes(key);
+    const missed = op.keyMissed(key);
+    // An error may be a redirect, which shows that the node does not own the slot.
+    this.slots.add(op.keySlot(key), replyBytes, op.replyKind === ReplyKind.Error ? NO_OWNER : this.nodeIndex);
+    this.nodeLoad.keyOps++;
+    this.nodeLoad.keyBytes += replyBytes;
+
+    if (op.keyFamilyHash(key) !== this.familyHash || this.familyRow === NO_ROW) this.switchFamily(op, key, replyBytes);
+    if (this.familyRow !== NO_ROW) {
+      countAccess(this.tables.families.table.counts, this.familyRow * COLUMNS, op, replyBytes, missed);
+    }
+
+    const elements = op.keyCount === 1 ? op.replyElements : 0;
+    const row = this.keyRow(op, key, replyBytes, elements);
+    if (row === NO_ROW) return;
+    const { counts, clients, commands } = this.tables.keys.table;
+    const at = row * COLUMNS;
+    countAccess(counts, at, op, replyBytes, missed);
+    if (op.source === Source.Cache) counts[at + CACHE_HITS]++;
+    if (replyBytes > counts[at + MAX_REPLY_BYTES]) counts[at + MAX_REPLY_BYTES] = replyBytes;
+    if (elements > counts[at + MAX_REPLY_ELEMENTS]) counts[at + MAX_REPLY_ELEMENTS] = elements;
+    if (op.latencyUs >= 0) {
+      counts[at + LATENCY_US] += op.latencyUs;
+      counts[at + TIMED_OPS]++;
+    }
+    clients.add(row, this.clientName.label, 1);
+    commands.add(row, this.commandLabel, 1);
+  }
+
+  private keyRow(op: Op, key: number, replyBytes: number, elements: number): number {
+    const { keys } = this.tables;
+    const hash = op.keyHash(key);
+    let bytes = op.bytes;
+    let start = op.keyStart(key);
+    let end = start + op.keyLength(key);
+    if (end - start > LONGEST_WHOLE_NAME) {
+      bytes = storedName(bytes.subarray(start, end));
+      start = 0;
+      end = bytes.length;
+    }
+    const row = keys.table.index.find(hash, op.db, bytes, start, end);
+    if (row !== NO_ROW || !keys.admits(hash, replyBytes, bulk(replyBytes, elements))) return row;
+    return keys.insert(hash, op.db, op.keySlot(key), bytes, start, end);
+  }
+
+  private switchFamily(op: Op, key: number, replyBytes: number): void {
+    const { families } = this.tables;
+    const hash = op.keyFamilyHash(key);
+    this.familyHash = hash;
+    this.familyRow = families.table.index.findByHash(hash, 0);
+    if (this.familyRow !== NO_ROW || !families.admits(hash, replyBytes, replyBytes)) return;
+    const start = op.keyStart(key);
+    const pattern = Buffer.from(familyOf(op.bytes, start, start + op.keyLength(key)));
+    this.familyRow = families.insert(hash, 0, 0, pattern, 0, pattern.length);
+  }
+
+  private snapshot(final: boolean): Bucket {
+    const { startMs, firstOpMs, lastOpMs, slots, nodes } = this;
+    this.changed = false;
+    const span: Span = {
+      startMs,
+      durationMs: SECOND_MS,
+      totals: { ...this.totals },
+      commands: this.commands.pack(),
+      nodes: nodes.pack(),
+      ...slots.pack(),
+      ...forTables((name) => this.tables[name].snapshot()),
+    };
+    const owners = slots.packOwners(nodes.loads);
+    return { collector: this.id, serial: this.serial++, final, firstOpMs, lastOpMs, owners, span };
+  }
+}

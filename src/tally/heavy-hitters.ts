@@ -1,0 +1,137 @@
+import type { PackedTable } from './bucket.js';
+import { largest } from './largest.js';
+import { HASH, HEAD_FIELDS } from './name-index.js';
+import { type Quota, type TableLimits, tieBreak } from './quotas.js';
+import { COLUMNS, mostOps, OPS, OPS_ERROR, REPLY_BYTES, rowBulk, Table, WATCHED } from './table.js';
+
+/** A name earns a row when its filter cell holds this many times the average. */
+const ADMISSION_FACTOR = 8;
+const ADMISSION_OPS = 8;
+const ADMISSION_BYTES = 16 * 1024;
+/** A reply of this bulk always earns a row. */
+const NOTABLE_BULK = 100_000;
+const MIN_FILTER_CELLS = 8192;
+/** How much of a name's past ops still counts a second later. */
+const MEMORY = 0.95;
+/** The allowance for rows beyond the quota, in tables: the most that can be saved up, and what each second adds. */
+const MAX_ALLOWANCE = 4;
+const ALLOWANCE_PER_SECOND = 1 / 32;
+
+/**
+ * Counts one second's names: all of them while they fit. When the table fills, only the leaders stay, and the rest
+ * are counted in a hashed filter, whose cell bounds the ops of every name in it. A name gets a row again when its cell
+ * stands out, with the cell as its error. So a flood of cold names costs one increment each.
+ *
+ * The names that led in recent seconds start the next one with a row, which keeps their counts exact.
+ */
+export class HeavyHitters {
+  readonly table: Table;
+  private readonly quota: Quota;
+  private readonly filter: Uint32Array;
+  private overflowed = false;
+  private filteredOps = 0;
+  private filteredBytes = 0;
+  /** For each row, its ops in earlier seconds, fading. */
+  private readonly history: Float64Array;
+  /** A burst of names is kept whole, but a steady flood of them would only churn the ring. */
+  private allowance: number;
+
+  constructor({ capacity, quota }: TableLimits) {
+    this.table = new Table(capacity);
+    this.quota = quota;
+    this.filter = new Uint32Array(Math.max(MIN_FILTER_CELLS, 2 ** Math.ceil(Math.log2(capacity))));
+    this.history = new Float64Array(capacity);
+    this.allowance = MAX_ALLOWANCE * capacity;
+  }
+
+  /** For an op on a name without a row: whether to `insert` one. If not, the op has been counted in the filter. */
+  admits(hash: number, replyBytes: number, replyBulk: number): boolean {
+    if (!this.overflowed) return true;
+    const { filter } = this;
+    const cell = hash & (filter.length - 1);
+    const ops = filter[cell] + 1;
+    this.filteredOps++;
+    this.filteredBytes += replyBytes;
+    const scale = filter.length / ADMISSION_FACTOR;
+    if ((ops - ADMISSION_OPS) * scale > this.filteredOps || replyBulk >= NOTABLE_BULK) return true;
+    if ((ops * replyBytes - ADMISSION_BYTES) * scale > this.filteredBytes) return true;
+    filter[cell] = ops;
+    return false;
+  }
+
+  /** Adds a row. Other rows may move or go. */
+  insert(hash: number, db: number, slot: number, bytes: Uint8Array, start: number, end: number): number {
+    const { table, filter } = this;
+    if (table.index.full) this.prune();
+    const row = table.index.add(hash, db, slot, bytes, start, end);
+    this.history[row] = 0;
+    if (this.overflowed) table.counts[row * COLUMNS + OPS_ERROR] = filter[hash & (filter.length - 1)];
+    return row;
+  }
+
+  /** The second so far. Changes no count. */
+  snapshot(): PackedTable {
+    const { table } = this;
+    let floor = 0;
+    if (this.overflowed) for (const ops of this.filter) if (ops > floor) floor = ops;
+    if (this.keepsAll()) table.kept.fill(1, 0, table.index.size);
+    else this.keepLeaders();
+    table.markPeaks();
+    return table.pack(floor);
+  }
+
+  /** Starts another second, given the last one's snapshot. */
+  restart(snapshot: PackedTable): void {
+    const { table, history, quota } = this;
+    const { size, capacity } = table.index;
+    if (this.keepsAll()) this.allowance -= Math.max(0, size - quota.ops);
+    this.allowance = Math.min(MAX_ALLOWANCE * capacity, this.allowance + ALLOWANCE_PER_SECOND * capacity);
+    let active = 0;
+    for (let row = 0, packedRow = 0; row < size; row++) {
+      const ops = table.counts[row * COLUMNS + OPS];
+      if (ops > 0) active++;
+      if (table.kept[row] === 1) history[packedRow++] = (history[row] + ops) * MEMORY;
+    }
+    const carried =
+      this.overflowed || active > quota.ops ? largest(snapshot.size, quota.ops, (row) => history[row]) : [];
+    table.clear();
+    for (const row of carried.sort((a, b) => a - b)) {
+      history[table.addName(snapshot.heads, snapshot.names, row)] = history[row];
+    }
+    if (this.overflowed) this.filter.fill(0);
+    this.overflowed = false;
+    this.filteredOps = 0;
+    this.filteredBytes = 0;
+  }
+
+  private keepsAll(): boolean {
+    return !this.overflowed && this.table.index.size <= this.quota.ops + this.allowance;
+  }
+
+  private keepLeaders(): void {
+    const { history, quota } = this;
+    const { counts, kept, index } = this.table;
+    const keep = (wanted: number, measure: (row: number) => number): void => {
+      const rankOf = (row: number): number => measure(row) + tieBreak(index.heads[row * HEAD_FIELDS + HASH]);
+      for (const row of largest(index.size, wanted, rankOf)) kept[row] = 1;
+    };
+    for (let row = 0; row < index.size; row++) kept[row] = counts[row * COLUMNS + WATCHED];
+    keep(quota.ops, (row) => history[row] + counts[row * COLUMNS + OPS]);
+    keep(quota.ops / 2, (row) => counts[row * COLUMNS + OPS]);
+    keep(quota.bytes, (row) => counts[row * COLUMNS + REPLY_BYTES]);
+    keep(quota.bulk, (row) => rowBulk(counts, row));
+  }
+
+  private prune(): void {
+    const { table, filter, history } = this;
+    const { counts, kept, index } = table;
+    this.overflowed = true;
+    this.keepLeaders();
+    for (let row = 0, keptRows = 0; row < index.size; row++) {
+      const cell = index.heads[row * HEAD_FIELDS + HASH] & (filter.length - 1);
+      if (kept[row] === 1) history[keptRows++] = history[row];
+      else filter[cell] = Math.max(filter[cell], mostOps(counts, row));
+    }
+    table.restore(table.pack(0));
+  }
+}

@@ -1,0 +1,169 @@
+import { SLOT_COUNT } from '../keys/digest.js';
+import { type Bucket, forTables, SECOND_MS, type Span, TABLES, type TableName } from './bucket.js';
+import { JobQueue, type Steps } from './jobs.js';
+import { TABLE_LIMITS } from './quotas.js';
+import { LIVE_HISTORY_MS, liveStepAt, roundDown, stepFor } from './resolution.js';
+import { ALL_SLOTS, packSlots } from './slot-counts.js';
+import { SpanSums } from './span-sums.js';
+import { rankedBytes, releaseSpan, releaseTable, spanBytes, tableBytes } from './storage.js';
+import { TableMerger } from './table-merger.js';
+
+/** What the tables of all spans may take together. Slots and commands are exact, and come on top. */
+const RANKED_BUDGET_BYTES = 9 * 1024 * 1024;
+/** A caller that adds this many buckets without giving the event loop a turn does the filing itself. */
+const MAX_WAITING_JOBS = 64;
+/** Offline, spans are merged in batches, since merging costs as much for a few as for many. */
+const BATCH_SPANS = 512;
+const BATCH_BYTES = 3 * 1024 * 1024;
+
+/** A ring's contents, and scratch space, for the length of one job. */
+export interface RingView {
+  /** In order of time. Two spans are apart, or one lies within the other. */
+  spans: readonly Span[];
+  /** When a live ring began to count. Undefined offline. */
+  startedAtMs: number | undefined;
+  firstOpMs: number;
+  lastOpMs: number;
+  /** The node that last answered for each slot. */
+  slotNodes: readonly (string | undefined)[];
+  merger: TableMerger;
+  sums: SpanSums;
+}
+
+/** Keeps the buckets of any number of collectors in bounded memory, merging them as they age. */
+export class Ring {
+  private spans: Span[] = [];
+  /** Each collector's latest bucket, and its span if that is still to be replaced. */
+  private readonly latest = new Map<string, { serial: number; startMs: number; open?: Span }>();
+  private readonly slotNodes = new Array<string | undefined>(SLOT_COUNT).fill(undefined);
+  private firstOpMs = Number.POSITIVE_INFINITY;
+  private lastOpMs = Number.NEGATIVE_INFINITY;
+  private batchSpans = 0;
+  private batchBytes = 0;
+  private readonly jobs = new JobQueue();
+  private readonly merger = new TableMerger();
+  private readonly sums = new SpanSums();
+
+  private constructor(private readonly startedAtMs: number | undefined) {}
+
+  /** Keeps the last hour, the recent past most finely. */
+  static live(startedAtMs: number = Date.now()): Ring {
+    return new Ring(Math.floor(startedAtMs));
+  }
+
+  /** Keeps everything, at one resolution that suits its extent. */
+  static offline(): Ring {
+    return new Ring(undefined);
+  }
+
+  /** Takes the bucket over: its arrays are emptied when the ring is done with them. */
+  add(bucket: Bucket): void {
+    this.jobs.add(this.file(bucket));
+    if (this.jobs.length > MAX_WAITING_JOBS) this.jobs.finish();
+  }
+
+  /** Runs a job that sees every bucket added so far, and no later one. */
+  read<Result>(job: (view: RingView) => Steps<Result>): Promise<Result> {
+    return this.jobs.run(this.view(job));
+  }
+
+  private *view<Result>(job: (view: RingView) => Steps<Result>): Steps<Result> {
+    const { startedAtMs, firstOpMs, lastOpMs, slotNodes, merger, sums } = this;
+    const open = [...this.latest.values()].flatMap((latest) => latest.open ?? []);
+    const spans = [...this.spans, ...open].sort((a, b) => a.startMs - b.startMs);
+    return yield* job({ spans, startedAtMs, firstOpMs, lastOpMs, slotNodes, merger, sums });
+  }
+
+  private *file({ collector, serial, final, firstOpMs, lastOpMs, owners, span }: Bucket): Steps {
+    this.firstOpMs = Math.min(this.firstOpMs, firstOpMs);
+    this.lastOpMs = Math.max(this.lastOpMs, lastOpMs);
+    for (const { node, slots } of owners) for (const [first, last] of slots) this.slotNodes.fill(node, first, last + 1);
+    const latest = this.latest.get(collector);
+    if (latest === undefined || latest.serial < serial) {
+      if (latest?.open) releaseSpan(latest.open);
+      this.latest.set(collector, { serial, startMs: span.startMs, open: final ? undefined : span });
+    }
+    if (!final) return;
+    this.spans.push(span);
+    if (this.startedAtMs === undefined) {
+      this.batchBytes += spanBytes(span);
+      if (++this.batchSpans < BATCH_SPANS && this.batchBytes < BATCH_BYTES) return;
+      this.batchSpans = this.batchBytes = 0;
+    } else {
+      this.expire();
+    }
+    yield* this.compact();
+    yield* this.trim();
+  }
+
+  private expire(): void {
+    const oldestMs = this.lastOpMs - LIVE_HISTORY_MS - SECOND_MS;
+    const isExpired = (span: Span): boolean => span.startMs + span.durationMs <= oldestMs;
+    for (const span of this.spans.filter(isExpired)) releaseSpan(span);
+    this.spans = this.spans.filter((span) => !isExpired(span));
+    for (const [collector, { startMs }] of this.latest) if (startMs < oldestMs) this.latest.delete(collector);
+  }
+
+  private *compact(): Steps {
+    const offlineStep = this.startedAtMs === undefined ? stepFor(this.lastOpMs - this.firstOpMs) : undefined;
+    const spans = this.spans.sort((a, b) => a.startMs - b.startMs);
+    this.spans = [];
+    for (let first = 0, next = 1; first < spans.length; first = next++) {
+      const stepMs = offlineStep ?? liveStepAt(spans[first].startMs, this.lastOpMs);
+      const startMs = roundDown(spans[first].startMs, stepMs);
+      while (next < spans.length && spans[next].startMs < startMs + stepMs) next++;
+      this.spans.push(next - first === 1 ? spans[first] : yield* this.merge(spans.slice(first, next), startMs, stepMs));
+    }
+  }
+
+  private *merge(spans: Span[], startMs: number, durationMs: number): Steps<Span> {
+    const { sums, merger } = this;
+    const tables = forTables((name) => spans[0][name]);
+    for (const name of TABLES) {
+      const { capacity, quota } = TABLE_LIMITS[name];
+      const sources = spans.map((span) => span[name]);
+      // A long tail is only worth its room while it is complete.
+      const ops = sources.every(({ floor }) => floor === 0) ? capacity : quota.ops * 1.5;
+      tables[name] = yield* merger.merge(sources, { quota: { ...quota, ops }, oneSecond: durationMs === SECOND_MS });
+      yield;
+    }
+    yield* sums.sum(spans);
+    const merged: Span = {
+      startMs,
+      durationMs,
+      totals: sums.totals,
+      commands: sums.commands.pack(),
+      nodes: sums.nodes.loads,
+      slotOps: packSlots(sums.slotOps, ALL_SLOTS),
+      slotBytes: packSlots(sums.slotBytes, ALL_SLOTS),
+      ...tables,
+    };
+    for (const span of spans) {
+      yield;
+      releaseSpan(span);
+    }
+    return merged;
+  }
+
+  /** Cuts down the largest tables until all are within the budget. */
+  private *trim(): Steps {
+    let excess = this.spans.reduce((bytes, span) => bytes + rankedBytes(span), -RANKED_BUDGET_BYTES);
+    if (excess <= 0) return;
+    const tables = this.spans
+      .flatMap((span) => TABLES.map((name): [Span, TableName, number] => [span, name, tableBytes(span[name])]))
+      .sort((a, b) => b[2] - a[2]);
+    for (const [span, name, bytes] of tables) {
+      if (excess <= 0) return;
+      const table = span[name];
+      const { quota } = TABLE_LIMITS[name];
+      const share = Math.min(table.size / 4 / quota.ops, 8);
+      const scaled = (rows: number): number => Math.ceil(rows * share);
+      span[name] = yield* this.merger.merge([table], {
+        quota: { ops: scaled(quota.ops), bytes: scaled(quota.bytes), bulk: scaled(quota.bulk) },
+      });
+      releaseTable(table);
+      excess -= bytes - tableBytes(span[name]);
+      yield;
+    }
+  }
+}

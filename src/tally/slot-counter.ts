@@ -1,0 +1,66 @@
+import { SLOT_COUNT } from '../keys/digest.js';
+import type { SlotOwner, Span } from './bucket.js';
+import { ALL_SLOTS, packSlots } from './slot-counts.js';
+
+export const NO_OWNER = -1;
+/** Up to this many busy slots are visited by a list, so that a quiet second is cheap to seal. */
+const LISTED_SLOTS = 1024;
+
+/** One second's exact load on every slot, and which node answered for it. */
+export class SlotCounter {
+  private readonly ops = new Float64Array(SLOT_COUNT);
+  private readonly bytes = new Float64Array(SLOT_COUNT);
+  private readonly owners = new Int16Array(SLOT_COUNT).fill(NO_OWNER);
+  private readonly listed = new Uint16Array(LISTED_SLOTS);
+  private listedCount = 0;
+
+  add(slot: number, replyBytes: number, owner: number): void {
+    if (this.listedCount < LISTED_SLOTS && this.ops[slot] === 0) this.listed[this.listedCount++] = slot;
+    this.ops[slot]++;
+    this.bytes[slot] += replyBytes;
+    if (owner !== NO_OWNER) this.owners[slot] = owner;
+  }
+
+  pack(): Pick<Span, 'slotOps' | 'slotBytes'> {
+    const slots = this.busySlots();
+    return { slotOps: packSlots(this.ops, slots), slotBytes: packSlots(this.bytes, slots) };
+  }
+
+  /** Slots without traffic go to the node on both sides of them, which keeps the ranges few. */
+  packOwners(nodes: readonly { node: string }[]): SlotOwner[] {
+    const owners = nodes.map(({ node }): SlotOwner => ({ node, slots: [] }));
+    const slots = this.busySlots();
+    let previous = NO_OWNER;
+    let range: SlotOwner['slots'][number] = [0, 0];
+    for (let at = 0; at < slots.length; at++) {
+      const owner = this.owners[slots[at]];
+      if (owner === NO_OWNER) continue;
+      if (owner !== previous) {
+        range = [slots[at], slots[at]];
+        owners[owner].slots.push(range);
+      }
+      range[1] = slots[at];
+      previous = owner;
+    }
+    return owners;
+  }
+
+  clear(): void {
+    if (this.listedCount === LISTED_SLOTS) {
+      this.ops.fill(0);
+      this.bytes.fill(0);
+      this.owners.fill(NO_OWNER);
+    }
+    for (let at = 0; at < this.listedCount; at++) {
+      const slot = this.listed[at];
+      this.ops[slot] = 0;
+      this.bytes[slot] = 0;
+      this.owners[slot] = NO_OWNER;
+    }
+    this.listedCount = 0;
+  }
+
+  private busySlots(): Uint16Array {
+    return this.listedCount === LISTED_SLOTS ? ALL_SLOTS : this.listed.subarray(0, this.listedCount).sort();
+  }
+}

@@ -1,0 +1,61 @@
+import { SLOT_COUNT } from '../keys/digest.js';
+import { type PackedSlots, packCounts } from './bucket.js';
+
+const WIDTHS = [Uint8Array, Uint16Array, Uint32Array];
+const OUTLIER_BYTES = 8;
+const NO_DENSE = new Uint8Array(0);
+
+export const ALL_SLOTS: Uint16Array = Uint16Array.from({ length: SLOT_COUNT }, (_, slot) => slot);
+
+/** Packs in whichever width takes least room. `slots`, in ascending order, has every slot whose count is not 0. */
+export function packSlots(counts: Float64Array, slots: Uint16Array): PackedSlots {
+  let over8Bits = 0;
+  let over16Bits = 0;
+  let nonZero = 0;
+  for (let at = 0; at < slots.length; at++) {
+    const count = counts[slots[at]];
+    if (count > 0) nonZero++;
+    if (count > 0xff) over8Bits++;
+    if (count > 0xffff) over16Bits++;
+  }
+  const sizes = [over8Bits, over16Bits, 0].map(
+    (outliers, width) => SLOT_COUNT * WIDTHS[width].BYTES_PER_ELEMENT + outliers * OUTLIER_BYTES,
+  );
+  const smallest = Math.min(...sizes);
+  const dense = nonZero * OUTLIER_BYTES < smallest ? NO_DENSE : new WIDTHS[sizes.indexOf(smallest)](SLOT_COUNT);
+  const limit = dense === NO_DENSE ? 0 : 256 ** dense.BYTES_PER_ELEMENT - 1;
+  if (dense !== NO_DENSE) dense.set(counts);
+  const outliers: number[] = [];
+  for (let at = 0; at < slots.length; at++) {
+    const slot = slots[at];
+    if (counts[slot] <= limit) continue;
+    outliers.push(slot, counts[slot]);
+    if (dense !== NO_DENSE) dense[slot] = 0;
+  }
+  return { dense, outliers: packCounts(outliers) };
+}
+
+// Converting with `set` first leaves the loops below with one kind of array, which makes them several times faster.
+const widened = new Uint32Array(SLOT_COUNT);
+
+export function addSlots(sums: Float64Array, { dense, outliers }: PackedSlots): void {
+  if (dense.length > 0) {
+    widened.set(dense);
+    for (let slot = 0; slot < widened.length; slot++) sums[slot] += widened[slot];
+  }
+  for (let at = 0; at < outliers.length; at += 2) sums[outliers[at]] += outliers[at + 1];
+}
+
+/** The sum of the counts from `first` to `last`, both included. */
+export function sumSlots({ dense, outliers }: PackedSlots, first: number, last: number): number {
+  let sum = 0;
+  if (dense.length > 0) for (let slot = first; slot <= last; slot++) sum += dense[slot];
+  let low = 0;
+  for (let high = outliers.length / 2; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (outliers[2 * middle] < first) low = middle + 1;
+    else high = middle;
+  }
+  for (let at = 2 * low; at < outliers.length && outliers[at] <= last; at += 2) sum += outliers[at + 1];
+  return sum;
+}
