@@ -59,7 +59,7 @@ export class Op {
   ttlEffect: TtlEffect = TtlEffect.None;
 
   /** When it finished, in milliseconds since the epoch, with a fraction. */
-  timeMs = 0.5;
+  timeMs = 0;
   /** Whole microseconds from arrival to reply. */
   latencyUs: number = UNKNOWN_LATENCY;
   /** Unique among the connections of one proxy process. */
