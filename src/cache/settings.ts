@@ -1,3 +1,5 @@
+export { MAX_SHARED_REPLY_BYTES } from '../lanes/lane.js';
+
 export type Serve = 'cache' | 'replicas' | 'copies';
 
 export interface HotKeyRule {
@@ -23,7 +25,12 @@ export interface AutomaticRuleSettings {
 
 export const MAX_RULES = 1000;
 export const MAX_PATTERN_LENGTH = 1024;
-/** The largest reply that travels on a shared connection. */
-export const MAX_SHARED_REPLY_BYTES = 8 * 1024 * 1024;
 /** The name under which the automatic rule is reported. */
 export const AUTOMATIC_RULE = '(automatic)';
+
+const LEAST_REFILL_MS = 1000;
+
+/** How long an entry may live. It bounds the few changes that Redis never announces. */
+export function refillIntervalMs(maxStaleMs: number): number {
+  return Math.max(LEAST_REFILL_MS, maxStaleMs);
+}
