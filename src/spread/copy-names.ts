@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+import { slotOf } from '../keys/digest.js';
+
+const MAX_COPIES = 15;
+const TRIES_PER_SHARD = 64;
+
+export interface Copy {
+  name: Buffer;
+  /** The primary that owns its slot. */
+  address: string;
+}
+
+/**
+ * Names one copy on each other shard: `celebrity#heatsink-<digest>-<n>`. The digest covers the value, so a name only
+ * ever holds that value. That is why proxies can share copies without agreeing on anything, and why none is ever
+ * overwritten.
+ */
+export function nameCopies(
+  original: Buffer,
+  payload: Buffer,
+  period: number,
+  ownerOf: (slot: number) => string | undefined,
+  shards: number,
+): Copy[] {
+  const digest = createHash('sha256').update(`${period}:`).update(payload).digest('hex').slice(0, 24);
+  const taken = new Set([ownerOf(slotOf(original))]);
+  const copies: Copy[] = [];
+  const wanted = Math.min(MAX_COPIES, shards - 1);
+  for (let number = 1; copies.length < wanted && number <= shards * TRIES_PER_SHARD; number++) {
+    const name = Buffer.concat([original, Buffer.from(`#heatsink-${digest}-${number}`)]);
+    const address = ownerOf(slotOf(name));
+    if (address === undefined || taken.has(address)) continue;
+    taken.add(address);
+    copies.push({ name, address });
+  }
+  return copies;
+}
