@@ -14,6 +14,8 @@ export interface EngineSettings {
   cache: CacheSettings;
   /** The most that all clients together may have waiting in the proxy. */
   maxBufferedBytes: number;
+  /** The arguments of the proxy's own AUTH, for reading replication offsets and keeping copies. */
+  ownCredentials?: string[];
 }
 
 /** Opens a connection to a node, over TLS if so configured. It may be written to at once, and is half-closable. */

@@ -1,0 +1,32 @@
+import type { Logger } from 'pino';
+import type { HotKeys } from '../cache/hot-keys.js';
+import type { WriteLedger } from '../cache/write-ledger.js';
+import type { CommandTable } from '../commands/table.js';
+import type { Network } from '../lanes/network.js';
+import type { Servers } from '../spread/servers.js';
+import type { EngineSettings } from './contract.js';
+import type { Crowd } from './crowd.js';
+import type { LargeKeys } from './large-keys.js';
+import type { Observer } from './observer.js';
+import type { RequestPool } from './request.js';
+import type { SharedRoutes } from './shared-route.js';
+
+/** Past this much unread output, a client's replies wait in Redis, as they would without the proxy. */
+export const MAX_UNREAD_BYTES: number = 4 * 1024 * 1024;
+
+/** What all clients of one engine share. */
+export interface Context extends Network {
+  settings: EngineSettings;
+  /** When a client last stayed home because its server would not identify itself. */
+  unidentifiedAt: number | null;
+  readonly log: Logger;
+  readonly commands: CommandTable;
+  readonly pool: RequestPool;
+  readonly observer: Observer;
+  readonly crowd: Crowd;
+  readonly largeKeys: LargeKeys;
+  readonly hotKeys: HotKeys;
+  readonly ledger: WriteLedger;
+  readonly servers: Servers;
+  readonly routes: SharedRoutes;
+}

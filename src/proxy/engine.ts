@@ -1,0 +1,204 @@
+import type { Socket } from 'node:net';
+import type { Logger } from 'pino';
+import { CacheBudget } from '../cache/budget.js';
+import { HotKeys } from '../cache/hot-keys.js';
+import type { CacheStatus } from '../cache/status.js';
+import { WriteLedger } from '../cache/write-ledger.js';
+import type { CommandTable } from '../commands/table.js';
+import { clock, TICK_MS, TICKS_PER_SECOND } from '../lanes/clock.js';
+import { LanePool } from '../lanes/lane-pool.js';
+import { Scheduler } from '../lanes/scheduler.js';
+import { Servers } from '../spread/servers.js';
+import type { Topology } from '../topology/topology.js';
+import type { OpSink } from '../traffic/op.js';
+import { Client, type ClientListener } from './client.js';
+import type { Context } from './context.js';
+import type { Destination, Dial, EngineSettings, EngineStats } from './contract.js';
+import { Crowd } from './crowd.js';
+import { LargeKeys } from './large-keys.js';
+import { Observer } from './observer.js';
+import { RequestPool } from './request.js';
+import { SharedRoutes } from './shared-route.js';
+
+/** Under a second, the shortest idle timeout that Redis can have. */
+const KEEP_ALIVE_TICKS = 3;
+const REPEAT_WARNING_AFTER_MS = 10_000;
+const NOTICE_SHOWN_MS = 600_000;
+const UNIDENTIFIED_NOTICE =
+  'Some clients may not run INFO, so their server cannot be identified and their reads all go to it. ' +
+  'Allow INFO, or set singleServer if the address leads to one server.';
+
+export interface EngineOptions {
+  settings: EngineSettings;
+  commands: CommandTable;
+  dial: Dial;
+  log: Logger;
+}
+
+/** The data path of one process: its clients, and all that they share. */
+export class ProxyEngine implements ClientListener {
+  private readonly context: Context;
+  private readonly budget: CacheBudget;
+  private readonly clients = new Set<Client>();
+  private readonly counters = { acceptedClients: 0, upstreamFailures: 0, droppedClients: 0, laneFailures: 0 };
+  private readonly warnedAt = new Map<string, number>();
+  private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
+  private draining = false;
+  private ticks = 0;
+  private bufferedBytes = 0;
+  private readonly drainWaiters: (() => void)[] = [];
+
+  constructor({ settings, commands, dial, log }: EngineOptions) {
+    const network = { dial, scheduler: new Scheduler() };
+    const onLaneFailure = (address: string, failure: string): void => {
+      this.counters.laneFailures++;
+      this.warn(address, `a shared connection to ${address} failed, so reads use their own: ${failure}`);
+    };
+    const pool = new RequestPool(commands.unknown);
+    const hotKeys = new HotKeys();
+    const largeKeys = new LargeKeys();
+    const servers = new Servers(new LanePool(network, onLaneFailure));
+    this.budget = new CacheBudget(settings.cache);
+    this.context = {
+      ...network,
+      settings,
+      unidentifiedAt: null,
+      log,
+      commands,
+      pool,
+      observer: new Observer(network.scheduler, pool, hotKeys, largeKeys, log),
+      crowd: new Crowd(),
+      largeKeys,
+      hotKeys,
+      ledger: new WriteLedger(),
+      servers,
+      routes: new SharedRoutes(network, hotKeys, this.budget, servers, onLaneFailure),
+    };
+    this.configure(settings);
+  }
+
+  accept(socket: Socket, destination: Destination): void {
+    if (socket.destroyed) return;
+    const client = new Client(this.context, socket, ++this.counters.acceptedClients, destination, this);
+    this.clients.add(client);
+    if (this.draining) client.drain();
+  }
+
+  addSink(sink: OpSink): void {
+    this.context.observer.addSink(sink);
+  }
+
+  removeSink(sink: OpSink): void {
+    this.context.observer.removeSink(sink);
+  }
+
+  configure(settings: EngineSettings): void {
+    this.context.settings = settings;
+    this.context.servers.credentials = (settings.ownCredentials ?? []).map((text) =>
+      Buffer.from(text).toString('latin1'),
+    );
+    this.budget.limits = settings.cache;
+    this.context.hotKeys.configure(settings.hotKeys, settings.cache.maxEntries);
+  }
+
+  setTopology(topology: Topology): void {
+    const hasMoved = this.context.servers.update(topology);
+    this.context.hotKeys.dropHoldings(({ slot }) => hasMoved(slot));
+  }
+
+  setAutomaticKeys(spelledKeys: readonly string[], maxStaleMs: number): void {
+    this.context.hotKeys.setAutomaticKeys(spelledKeys, maxStaleMs);
+  }
+
+  /** For a server that has lost its role. Its clients still get the replies to what they have sent there. */
+  closeClientsOf(address: string): void {
+    this.context.routes.retire(({ identity }) => identity.address === address);
+    for (const client of this.clients) if (client.session.node === address) client.dismiss();
+  }
+
+  /** Closes each client at a moment when it has nothing in flight. Resolves when none is left. */
+  drain(): Promise<void> {
+    this.draining = true;
+    for (const client of this.clients) client.drain();
+    return this.clients.size === 0 ? Promise.resolve() : new Promise((resolve) => this.drainWaiters.push(resolve));
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    for (const client of this.clients) client.destroy();
+    this.context.routes.retire(() => true);
+    this.context.servers.lanes.close();
+  }
+
+  stats(): EngineStats {
+    return { clients: this.clients.size, bufferedBytes: this.bufferedBytes, ...this.counters };
+  }
+
+  cacheStatus(): CacheStatus {
+    const { hotKeys } = this.context;
+    clock.read();
+    const { entryCount: entries, bytes } = this.budget;
+    return { rules: hotKeys.ruleStatuses(), keys: hotKeys.keyStatuses(), entries, bytes, notices: this.notices() };
+  }
+
+  explain(key: Buffer): { rule?: string; reason?: string } {
+    clock.read();
+    return this.context.hotKeys.explain(key);
+  }
+
+  onUpstreamFailure(address: string, error: Error): void {
+    this.counters.upstreamFailures++;
+    const cause = error.message || (error as NodeJS.ErrnoException).code;
+    this.warn(address, `closed a client because Redis at ${address} cannot be reached: ${cause}`);
+  }
+
+  onGone(client: Client): void {
+    this.clients.delete(client);
+    if (this.clients.size === 0) for (const resolve of this.drainWaiters.splice(0)) resolve();
+  }
+
+  private notices(): string[] {
+    const { hotKeys, routes, unidentifiedAt } = this.context;
+    if (!hotKeys.active) return [];
+    const isUnidentified = unidentifiedAt !== null && clock.now - unidentifiedAt < NOTICE_SHOWN_MS;
+    return [...new Set(routes.notices()), ...(isUnidentified ? [UNIDENTIFIED_NOTICE] : [])];
+  }
+
+  private warn(upstream: string, message: string): void {
+    if (clock.now < (this.warnedAt.get(message) ?? Number.NEGATIVE_INFINITY) + REPEAT_WARNING_AFTER_MS) return;
+    this.warnedAt.set(message, clock.now);
+    this.context.log.warn({ upstream }, message);
+  }
+
+  private tick(): void {
+    const { routes, servers, hotKeys, largeKeys } = this.context;
+    clock.resync();
+    this.ticks++;
+    for (const client of this.clients) client.tick(this.ticks % KEEP_ALIVE_TICKS === 0);
+    this.enforceBufferLimit();
+    routes.tick();
+    servers.lanes.tick();
+    if (this.ticks % TICKS_PER_SECOND !== 0) return;
+    for (const part of [routes, hotKeys, largeKeys, this.budget]) part.everySecond();
+    for (const [message, at] of this.warnedAt)
+      if (clock.now > at + REPEAT_WARNING_AFTER_MS) this.warnedAt.delete(message);
+  }
+
+  /** Each client's buffers are bounded, but their sum is not: past the limit, the largest holders are closed. */
+  private enforceBufferLimit(): void {
+    const { settings, log } = this.context;
+    this.bufferedBytes = 0;
+    for (const client of this.clients) this.bufferedBytes += client.heldBytes;
+    if (this.bufferedBytes <= settings.maxBufferedBytes) return;
+    for (const client of [...this.clients].sort((one, other) => other.heldBytes - one.heldBytes)) {
+      if (this.bufferedBytes <= settings.maxBufferedBytes) return;
+      log.warn(
+        { client: client.session.label, bytes: client.heldBytes },
+        'closed a client: buffers passed maxBuffered',
+      );
+      this.bufferedBytes -= client.heldBytes;
+      this.counters.droppedClients++;
+      client.destroy();
+    }
+  }
+}

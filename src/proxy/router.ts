@@ -1,0 +1,218 @@
+import type { Socket } from 'node:net';
+import { Role } from '../commands/command.js';
+import type { Outlet } from '../lanes/outlet.js';
+import { Task } from '../lanes/scheduler.js';
+import { encodeValue, isError, itemsOf, type RespValue } from '../resp/value.js';
+import { ReplyKind } from '../traffic/op.js';
+import { type AwayClient, AwayReads } from './away.js';
+import { Backlog } from './backlog.js';
+import { Batch, MAX_BATCH } from './batch.js';
+import type { Context } from './context.js';
+import type { Home } from './home.js';
+import { Intake } from './intake.js';
+import { KEYS_REFUSAL, KEYS_STAND_IN, keysByScan } from './keys-command.js';
+import { type Request, RequestQueue } from './request.js';
+import { ASKING_SERVER, RouteFinder } from './route-finder.js';
+import type { Session } from './session.js';
+
+/** A longer pipeline already spreads the cost of its own system calls. */
+const MAX_LANE_BATCH = 256;
+/** Joining a lane costs a round trip, which a connection made for a few reads would not win back. */
+const READS_BEFORE_LANE = 4;
+/** Under a KEYS policy, an unfinished request waits until it is too long to be KEYS. */
+const LONGEST_KEYS_REQUEST = 32 * 1024;
+const KEEP_ALIVE = Buffer.from('\r\n');
+
+const batch = new Batch();
+
+/**
+ * Decides where one client's requests go. At any moment they are in flight either at home or away, never both, and
+ * the rest are held in order.
+ */
+export class Router implements AwayClient {
+  readonly backlog = new Backlog();
+  readonly held = new RequestQueue();
+  readonly intake: Intake;
+  /** Set while holding anything back could stall the client. */
+  mustFlush = false;
+  isDraining = false;
+  private readonly away: AwayReads;
+  private readonly finder: RouteFinder;
+  /** Bytes of requests already given to pairing, which leave in one write when routing stops. */
+  private homeboundBytes = 0;
+  private isAnsweringKeys = false;
+  private isAtTurnEnd = false;
+  private wasServedAway = false;
+  private probedVersion = -1;
+  private readonly turnEndTask = new Task(() => {
+    this.isAtTurnEnd = true;
+    this.resume();
+    this.isAtTurnEnd = false;
+  });
+
+  constructor(
+    private readonly context: Context,
+    readonly socket: Socket,
+    readonly outlet: Outlet,
+    readonly session: Session,
+    private readonly home: Home,
+    /** Routes again, and reconsiders the connection as a whole. */
+    private readonly resume: () => void,
+  ) {
+    this.intake = new Intake(context);
+    this.away = new AwayReads(context, this);
+    this.finder = new RouteFinder(context, session, home);
+  }
+
+  /** Whether a request is being served by something other than home. */
+  get isServing(): boolean {
+    return this.away.queue.count > 0 || this.isAnsweringKeys;
+  }
+
+  receive(chunk: Buffer): void {
+    const wasLost = this.intake.isLost;
+    this.backlog.push(chunk);
+    this.intake.read(chunk, this.held);
+    if (this.intake.isLost && !wasLost) this.home.pairing.loseTrack();
+  }
+
+  route(): void {
+    while (this.held.count > 0 && this.routeBatch());
+    if (this.held.count === 0 && !this.isServing && this.mayStreamLoose()) {
+      this.homeboundBytes += this.intake.releaseLoose();
+    }
+    this.writeHome();
+  }
+
+  onBack(unanswered: RequestQueue): void {
+    this.held.prepend(unanswered);
+    this.resume();
+  }
+
+  /** Spares the home of a client that is served elsewhere from the server's idle timeout. It gets no reply. */
+  keepHomeAlive(): void {
+    const isQuiet = this.home.isIdle && !this.home.pairing.inDoubt && !this.intake.isPartlySent && !this.intake.isLost;
+    if (this.wasServedAway && isQuiet && this.home.socket.writable) this.home.socket.write(KEEP_ALIVE);
+    this.wasServedAway = false;
+  }
+
+  /** Returns false when the held requests have to wait. */
+  private routeBatch(): boolean {
+    const { context, away, held } = this;
+    if (this.isAnsweringKeys) return false;
+    if (away.queue.count > 0) return this.joinAway();
+    const hasKeysPolicy = context.settings.keysCommand !== 'pass';
+    if (hasKeysPolicy && held.head?.command.role === Role.Keys) return this.routeKeys(held.head);
+    const { size, leadingReads, leadingRemedies, trailingReads, trailingRemedies, isAllReads } = batch.survey(
+      held,
+      context.largeKeys,
+      hasKeysPolicy,
+    );
+    if (!this.session.mayShare || this.mustFlush || this.finder.wasRefused) return this.sendHome(size);
+    // Splitting a batch costs a round trip, so it is done only to serve most of it.
+    if (leadingRemedies > (isAllReads ? 0 : size / 2)) return this.sendAway(leadingReads);
+    if (isAllReads) return this.routePlainReads(size);
+    return this.sendHome(trailingRemedies > size / 2 ? size - trailingReads : size);
+  }
+
+  private routePlainReads(count: number): boolean {
+    const { settings, crowd, scheduler } = this.context;
+    const { provenReads, connection } = this.session;
+    if (settings.lane === 'off' || !this.home.isIdle || provenReads === 0) return this.sendHome(count);
+    if (settings.lane === 'always') return this.sendAway(count);
+    if (count > MAX_LANE_BATCH || provenReads < READS_BEFORE_LANE) return this.sendHome(count);
+    if (this.finder.known?.lane.isBusy) return this.sendAway(count);
+    if (this.isAtTurnEnd) return crowd.hasSeveral ? this.sendAway(count) : this.sendHome(count);
+    if (this.turnEndTask.queued) return false;
+    if (crowd.lastSender === connection) return this.sendHome(count);
+    crowd.join(scheduler.turn);
+    scheduler.atTurnEnd(this.turnEndTask);
+    return false;
+  }
+
+  private joinAway(): boolean {
+    const route = this.away.openRoute;
+    if (route === null || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH) return false;
+    const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys, false);
+    if (!isAllReads || size < this.held.count) return false;
+    this.away.add(this.held, size, route, this.home.lastReadAt);
+    return true;
+  }
+
+  private sendAway(count: number): boolean {
+    const { session, home } = this;
+    if (!home.isIdle) return false;
+    if (session.provenReads === 0) {
+      // One read shows that the client may read; if it fails, the rest are not tried one by one.
+      const isFirstTry = this.probedVersion !== session.identityVersion;
+      this.probedVersion = session.identityVersion;
+      return this.sendHome(isFirstTry ? 1 : count);
+    }
+    const route = this.finder.find();
+    if (route === ASKING_SERVER) return !this.home.socket.writable;
+    if (route === null || !route.lane.usable()) return this.sendHome(count);
+    route.wasUsed = true;
+    this.wasServedAway = true;
+    this.away.add(this.held, count, route, home.lastReadAt);
+    return true;
+  }
+
+  private sendHome(count: number): true {
+    const { pairing } = this.home;
+    for (let left = count; left > 0; left--) {
+      const request = this.held.shift();
+      this.homeboundBytes += request.wireBytes;
+      pairing.expect(request);
+    }
+    return true;
+  }
+
+  private writeHome(): void {
+    const { socket } = this.home;
+    this.backlog.take(this.homeboundBytes, socket.writable ? socket : null);
+    this.homeboundBytes = 0;
+  }
+
+  private mayStreamLoose(): boolean {
+    const { intake, context } = this;
+    if (intake.isPartlySent || intake.isLost || this.mustFlush) return true;
+    if (this.isDraining && !this.session.inMulti) return false;
+    return context.settings.keysCommand === 'pass' || intake.looseBytes > LONGEST_KEYS_REQUEST;
+  }
+
+  private routeKeys(request: Request): boolean {
+    const { home, session } = this;
+    const refuses = this.context.settings.keysCommand === 'refuse';
+    const isWhole = request.argCount === 2 && request.wireBytes <= LONGEST_KEYS_REQUEST && !request.isPartlySent;
+    if (!isWhole) return this.sendHome(1);
+    if (!home.isIdle && !this.mustFlush) return false;
+    const canAnswer = home.isIdle && !home.pairing.inDoubt && !session.inMulti;
+    if (!canAnswer && !refuses) return this.sendHome(1);
+    this.writeHome();
+    this.backlog.take(this.held.shift().wireBytes, null);
+    if (!canAnswer) {
+      home.pairing.expect(request);
+      if (home.socket.writable) home.socket.write(KEYS_STAND_IN);
+    } else if (refuses) {
+      this.answerLocally(request, KEYS_REFUSAL);
+    } else {
+      this.isAnsweringKeys = true;
+      void keysByScan(home, request.arg(1), () => !this.socket.destroyed).then((reply) => {
+        this.isAnsweringKeys = false;
+        if (reply !== null) this.answerLocally(request, reply);
+        this.resume();
+      });
+    }
+    return true;
+  }
+
+  private answerLocally(request: Request, reply: RespValue): void {
+    const bytes = encodeValue(reply);
+    this.outlet.appendStable(bytes);
+    this.outlet.flush();
+    request.replyKind = isError(reply) ? ReplyKind.Error : ReplyKind.Aggregate;
+    request.replyBytes = bytes.length;
+    request.replyElements = itemsOf(reply).length;
+    this.context.observer.finish(request, this.session);
+  }
+}
