@@ -18,18 +18,20 @@ export interface ExpiryCounts {
   forbidden: number;
 }
 
-/** A millisecond or two of the server's time. */
-const SCRIPT_KEYS = 500;
+/** A millisecond or two of the server's time, and a little more than the largest usual batch. */
+const SCRIPT_KEYS = 600;
+/** The keys of one script share this many random TTLs, which is cheaper than making one for each in Lua. */
+const SCRIPT_TTLS = 64;
 
 /**
  * Asks before it sets, since even a refused `PEXPIRE NX` makes a key look recently used. It is always sent whole, so
- * SCRIPT FLUSH cannot lose it. Steps of the golden ratio spread the jitter evenly; Lua's random numbers would repeat.
+ * SCRIPT FLUSH cannot lose it.
  */
-const SCRIPT = `local changed, ttl, jitter, start = 0, ARGV[1] + 0, ARGV[2] + 0, ARGV[3] + 0
+const SCRIPT = `local call, changed = redis.call, 0
 for at, key in ipairs(KEYS) do
-if redis.call('PTTL', key) == ${NO_TTL} then
-changed = changed + redis.call('PEXPIRE', key, string.format('%d', ttl + (start + at * 0.618034) % 1 * jitter))
-end end return changed`;
+  if call('PTTL', key) == ${NO_TTL} then changed = changed + call('PEXPIRE', key, ARGV[at % #ARGV + 1]) end
+end
+return changed`;
 
 /** The number of keys changed, or an error, and the number of keys that the request named. */
 type Outcome = [reply: Reply, keys: number];
@@ -83,11 +85,14 @@ export class Expirer {
   }
 
   private scriptFor(keys: Buffer[]): Request {
-    return ['EVAL', SCRIPT, keys.length, ...keys, this.lifetime.ttlMs, this.lifetime.jitterMs, Math.random()];
+    return ['EVAL', SCRIPT, keys.length, ...keys, ...keys.slice(0, SCRIPT_TTLS).map(() => this.randomTtlMs())];
+  }
+
+  private randomTtlMs(): number {
+    return this.lifetime.ttlMs + Math.floor(Math.random() * this.lifetime.jitterMs);
   }
 
   private async byCommand(keys: Buffer[]): Promise<void> {
-    const { ttlMs, jitterMs } = this.lifetime;
     const ttls = this.connection.leavesNoTrace
       ? undefined
       : await this.deployment.route(
@@ -95,9 +100,7 @@ export class Expirer {
           keys.map((key): Request => ['PTTL', key]),
         );
     const lasting = keys.filter((_, index) => typeof ttls?.[index] !== 'number' || ttls[index] === NO_TTL);
-    const requests = lasting.map(
-      (key): Request => ['PEXPIRE', key, ttlMs + Math.floor(Math.random() * jitterMs), 'NX'],
-    );
+    const requests = lasting.map((key): Request => ['PEXPIRE', key, this.randomTtlMs(), 'NX']);
     this.account((await this.deployment.route(this.connection, requests)).map(forOneKey));
   }
 

@@ -36,7 +36,7 @@ export const LENGTHS: ReadonlyMap<string, [command: string, leastBytes: number]>
 /** MEMORY USAGE extrapolates from 5 elements by default, which is far out when their sizes differ. */
 const SAMPLES = 128;
 /** One script ends after this much work, counted in small keys: a millisecond or two. */
-const SCRIPT_WORK = 500;
+const SCRIPT_WORK = 600;
 const NUMBER_BYTES = 8;
 
 /** Only reads, so its keys go undeclared: that lets one call take keys of many slots. Mirrors `askPlainly`. */

@@ -27,7 +27,7 @@ export class Pace {
     private readonly fullRate: number,
     batch?: number,
   ) {
-    const fitting = Math.ceil(Math.max(fullRate / 100, Math.min(USUAL_BATCH, fullRate / 10)));
+    const fitting = Math.ceil(Math.max(fullRate / 200, Math.min(USUAL_BATCH, fullRate / 10)));
     this.batch = batch ?? (fullRate === 0 ? LARGEST_BATCH : Math.min(LARGEST_BATCH, fitting));
   }
 

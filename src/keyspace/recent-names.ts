@@ -1,5 +1,5 @@
-const GENERATION_NAMES = 16_384;
-const GENERATION_BYTES = 8 * 1024 * 1024;
+const GENERATION_NAMES = 4096;
+const GENERATION_BYTES = 4 * 1024 * 1024;
 
 /**
  * Drops the repeats of a SCAN in bounded memory. Names repeat only when the table shrinks between two calls, and then

@@ -24,7 +24,7 @@ t.test('recent names are remembered, and old ones forgotten', async (t) => {
   const recent = new RecentNames();
   const add = (n: number) => recent.add(Buffer.from(`k${n}`));
   t.ok(Array.from({ length: 50_000 }, (_, n) => add(n)).every(Boolean));
-  t.same([add(49_999), add(50_000 - 16_000), add(0)], [false, false, true]);
+  t.same([add(49_999), add(50_000 - 4000), add(0)], [false, false, true]);
 });
 
 t.test('too many families fold into their prefix, and every row stays exact', async (t) => {

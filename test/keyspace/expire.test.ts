@@ -123,7 +123,7 @@ t.test('by default, jitter spreads TTLs over a further tenth and shortens none',
     2000,
   );
   t.ok(
-    tenths.every((count) => count > 100),
+    tenths.every((count) => count > 40),
     String(tenths),
   );
   t.ok(Math.min(...(await ttlsOf([redis])).values()) > 1000 * HOUR - SLACK);

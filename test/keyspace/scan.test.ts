@@ -116,7 +116,7 @@ t.test('the printed report has findings, tables and what was covered', async (t)
   t.match(stdout, `heatsink split ranks --upstream 'redis://***@${redis.address}'`);
   t.match(stdout, /LARGEST KEY.*\n\\x00big\\xff +string +[\d.]+ MB +3,145,728 +1h/);
   t.match(stdout, /\nuser:\* +1,500 +[\d.]+ KB +1,300 +86.7%/);
-  t.match(stdout, `Covered ${redis.address} (database 0, 1,507 keys).`);
+  t.match(stdout, `Covered ${redis.address} (1,507 keys in database 0).`);
 });
 
 t.test('thresholds are adjustable, and --match narrows', async (t) => {

@@ -128,6 +128,9 @@ t.test('what cannot be split is refused with the reason', async (t) => {
   await t.rejects(split(redis.url, 'big', { shards: 3, prefix: bytes('{x}') }), /every part on one shard/);
   await redis.direct.config('SET', 'maxmemory', 1);
   await t.rejects(split(redis.url, 'big', { prefix: bytes('p') }), /left under maxmemory/);
+  await redis.direct.config('SET', 'maxmemory', '1gb');
+  await redis.direct.config('SET', 'maxmemory-policy', 'allkeys-lru');
+  await t.rejects(split(await urlOfUser([redis], '-memory'), 'big', { prefix: bytes('p') }), /without MEMORY USAGE/);
   await redis.direct.config('SET', 'maxmemory', 0);
   t.same(await allKeys([redis]), ['big', 'big:1', 'text']);
 });

@@ -61,6 +61,11 @@ async function requireRoom(parts: Parts, { bytes }: KeyFacts, apply: boolean): P
     const free = Math.max(0, limit - Number(info.get('used_memory')));
     const share = parts.all.filter(({ shard }) => shard === part.shard).length / parts.all.length;
     const needed = bytes * share * MEMORY_MARGIN;
+    if (limit > 0 && bytes === 0 && info.get('maxmemory_policy') !== 'noeviction') {
+      throw new Error(
+        `${part.shard} evicts keys at maxmemory, and without MEMORY USAGE the parts may not fit below it`,
+      );
+    }
     if (limit > 0 && needed >= free) {
       throw new Error(
         `${part.shard} has ${formatBytes(free)} left under maxmemory, and its parts need about ${formatBytes(needed)}`,

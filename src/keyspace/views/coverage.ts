@@ -9,7 +9,7 @@ function databaseList(databases: number[]): string {
 
 function describe({ node, databases, scanned, finished }: NodeCoverage): string {
   if (databases.length === 0) return `${node} (not scanned)`;
-  return `${node} (${databaseList(databases)}, ${countOf(scanned, 'key')}${finished ? '' : ', not finished'})`;
+  return `${node} (${countOf(scanned, 'key')} in ${databaseList(databases)}${finished ? '' : '; not finished'})`;
 }
 
 /** Which nodes and databases a walk covered, which it did not, and its other notes. */
