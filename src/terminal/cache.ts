@@ -34,10 +34,10 @@ const KEY_COLUMNS: Column<CachedKeyStatus>[] = [
   { title: 'RULE', kind: 'name', drop: 9, cell: (row) => row.rule },
 ];
 
-/** Rules, their most read keys, and whatever keeps a key from being cached. Nothing if there is no rule. */
+/** Rules, their most read keys, and whatever keeps a key from being cached. */
 export function renderCacheStatus(status: CacheStatus, screen: Screen): string[] {
   const { rules, keys, entries, bytes, notices } = status;
-  if (rules.length === 0) return [];
+  if (rules.length === 0) return paragraph('No cache rules. Add one with: heatsink cache add KEY', screen);
   return spaced([
     renderTable(ruleColumns(rules), rules, screen),
     keys.length > 0 ? renderTable(KEY_COLUMNS, keys, screen) : [],

@@ -20,13 +20,18 @@ export function renderCommand(command: string, screen: Screen): string {
   return ' '.repeat(INDENT) + paint(screen, 'cyan', asText(command));
 }
 
+export function renderSummary(finding: Finding, screen: Screen, style?: Style): string[] {
+  const [first, ...rest] = paragraph(finding.summary, screen, INDENT, style);
+  return [marked(finding, first.slice(INDENT), screen), ...rest];
+}
+
 export function renderFinding(finding: Finding, screen: Screen): string[] {
-  const [first, ...rest] = paragraph(finding.summary, screen, INDENT, 'bold');
+  const { remedy, command } = finding;
+  const advice = command && remedy.endsWith(command) ? remedy.slice(0, -command.length).trimEnd() : remedy;
   return [
-    marked(finding, first.slice(INDENT), screen),
-    ...rest,
-    ...paragraph(finding.remedy, screen, INDENT),
-    ...(finding.command ? [renderCommand(finding.command, screen)] : []),
+    ...renderSummary(finding, screen, 'bold'),
+    ...paragraph(advice, screen, INDENT),
+    ...(command ? [renderCommand(command, screen)] : []),
   ];
 }
 

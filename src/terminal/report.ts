@@ -49,9 +49,9 @@ const SERVED_COLUMNS: Column<Report['served'][number]>[] = [
   { title: 'OPS', kind: 'number', cell: (row) => formatCount(row.ops) },
 ];
 
-/** What the rules do. Where ops were served is news only once there is a rule. */
+/** What the rules do, and where ops were really served. */
 export function renderRemedies({ cache, served }: Report, screen: Screen): string[] {
-  if (!cache?.rules.length) return [];
+  if (!cache) return [];
   return spaced([
     renderCacheStatus(cache, screen),
     served.length > 0 ? renderTable(SERVED_COLUMNS, served, screen) : [],
@@ -65,7 +65,7 @@ export function renderReport(report: Report, screen: Screen, by: Ranking = 'ops'
     [...paragraph(describeWindow(report.window), screen, 0, 'bold'), ...paragraph(totals, screen)],
     renderFindings(report, screen),
     ...(report.totals.ops > 0 ? TABLE_VIEWS.map((view) => view.render(report, screen, by)) : []),
-    renderRemedies(report, screen),
+    report.cache?.rules.length ? renderRemedies(report, screen) : [],
     renderNotes(report, screen),
   ]);
 }

@@ -1,0 +1,82 @@
+import { type Command, Option } from 'commander';
+import type { AdminClient } from '../../admin/client.js';
+import type { Serve } from '../../cache/settings.js';
+import { type CacheStatus, mergeCacheStatus } from '../../cache/status.js';
+import { formatDuration } from '../../config/units.js';
+import { asText, printJson, printLines, screenOf } from '../../terminal/screen.js';
+import { durationArgument } from '../arguments.js';
+import { askFleet, throwIfAny } from '../fleet.js';
+import { jsonOption } from '../report-flags.js';
+import { addAdminFlags, adminClientsOf } from '../settings-flags.js';
+
+const SOURCES: Record<Serve, string> = { cache: 'the cache', replicas: 'replicas', copies: 'copies on other shards' };
+const PATTERN_HELP = "a key's name or a Redis glob; quote it, so that the shell leaves it alone";
+
+interface AddFlags {
+  maxStale?: number;
+  serve: Serve;
+}
+
+/** Asks every proxy, and prints what came of it if any answered. */
+async function carryOut(
+  command: Command,
+  ask: (proxy: AdminClient) => Promise<CacheStatus>,
+  describe: (status: CacheStatus) => Promise<string[]> | string[],
+): Promise<void> {
+  const { answers, failures } = await askFleet(await adminClientsOf(command), ask);
+  if (answers.length > 0) {
+    const status = mergeCacheStatus(answers);
+    if (command.opts().json) printJson(status);
+    else printLines(await describe(status));
+  }
+  throwIfAny(failures);
+}
+
+function add(command: Command, match: string, { maxStale = 0, serve }: AddFlags): Promise<void> {
+  const rule = { match, maxStale: formatDuration(maxStale), serve };
+  const freshness = maxStale === 0 ? 'always fresh' : `at most ${rule.maxStale} old`;
+  return carryOut(
+    command,
+    (proxy) => proxy.addRule(rule),
+    ({ notices }) =>
+      [
+        `Reads of ${match} are now served from ${SOURCES[serve]}, ${freshness}.`,
+        'The rule lasts until the proxy stops; to keep it, add it to hotKeys in the config file.',
+        ...notices,
+      ].map(asText),
+  );
+}
+
+async function describeRules(status: CacheStatus): Promise<string[]> {
+  const { renderCacheStatus } = await import('../../terminal/cache.js');
+  return renderCacheStatus(status, screenOf());
+}
+
+export function define(command: Command): void {
+  addAdminFlags(command, { several: true })
+    .description("Changes and shows a running proxy's cache rules.")
+    .addOption(jsonOption());
+  command.configureHelp({ showGlobalOptions: true });
+  command
+    .command('add')
+    .description('serve reads of the keys that match from the cache, replicas or copies')
+    .argument('<pattern>', PATTERN_HELP)
+    .option('--max-stale <duration>', 'how old a value may be (default: 0, always fresh)', durationArgument)
+    .addOption(new Option('--serve <from>', 'where reads are served').choices(Object.keys(SOURCES)).default('cache'))
+    .action((match: string, flags: AddFlags) => add(command, match, flags));
+  command
+    .command('remove')
+    .description('remove a rule')
+    .argument('<pattern>', 'as "heatsink cache list" shows it')
+    .action((match: string) =>
+      carryOut(
+        command,
+        (proxy) => proxy.removeRule(match),
+        () => [`Removed the rule for ${asText(match)}.`],
+      ),
+    );
+  command
+    .command('list')
+    .description('show each rule and its keys: hits, misses, what was saved, and why a key is not cached')
+    .action(() => carryOut(command, (proxy) => proxy.rules(), describeRules));
+}
