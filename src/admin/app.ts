@@ -6,7 +6,6 @@ import type { Logger } from 'pino';
 import { ruleSchema } from '../config/rule.js';
 import { UsageError } from '../config/usage-error.js';
 import { livePage } from '../dashboard/html.js';
-import { spell } from '../keys/spelling.js';
 import { type AccessPolicy, guardAccess } from './access.js';
 import type { Backend } from './backend.js';
 import { recordRoutes } from './record-routes.js';
@@ -55,9 +54,9 @@ export function createAdminApp(backend: Backend, access: AccessPolicy, log: Logg
   app.get('/api/report', async (context) => context.json(await backend.report(readQuery(context, reportRequest))));
   app.get('/api/key', async (context) => context.json(await backend.keyReport(readQuery(context, keyRequest))));
   app.post('/api/watch', async (context) => {
-    const { key } = await readBody(context, watchRequest);
-    await backend.watch(key);
-    return context.json({ watching: spell(key) });
+    const { key, db } = await readBody(context, watchRequest);
+    await backend.watch(key, db);
+    return context.json({ key, db });
   });
   app.get('/api/rules', async (context) => context.json(await backend.cacheStatus()));
   app.post('/api/rules', async (context) => {

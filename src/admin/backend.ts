@@ -4,7 +4,8 @@ import type { CaptureSettings } from '../recording/settings.js';
 import type { KeyReport, Report, ReportQuery } from '../report/report.js';
 
 export interface KeyQuery extends Pick<ReportQuery, 'lastMs' | 'atMs'> {
-  key: Buffer;
+  /** Spelled. */
+  key: string;
   db?: number;
 }
 
@@ -28,7 +29,7 @@ export interface Backend {
   whyNotReady(): string | undefined;
   report(query: ReportQuery): Promise<Report>;
   keyReport(query: KeyQuery): Promise<KeyReport>;
-  watch(key: Buffer): Promise<void>;
+  watch(key: string, db: number): Promise<void>;
   cacheStatus(): Promise<CacheStatus>;
   addRule(rule: HotKeyRule): Promise<void>;
   /** Whether there was such a rule. */

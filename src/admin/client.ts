@@ -51,8 +51,8 @@ export class AdminClient {
     return this.json('GET', withQuery('/api/key', { name, db: query.db, ...windowQuery(query) }));
   }
 
-  async watch(key: string): Promise<void> {
-    await this.json('POST', '/api/watch', { key });
+  async watch(key: string, db?: number): Promise<void> {
+    await this.json('POST', '/api/watch', { key, db });
   }
 
   rules(): Promise<CacheStatus> {

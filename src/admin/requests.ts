@@ -8,12 +8,14 @@ import { captureShape } from '../config/schema.js';
 import { parseDuration } from '../config/units.js';
 import { UsageError } from '../config/usage-error.js';
 import { SLOT_COUNT } from '../keys/digest.js';
-import { unspell } from '../keys/spelling.js';
+import { spell, unspell } from '../keys/spelling.js';
 
 // What each endpoint takes.
 
 const MAX_ROWS = 1000;
-const key = parsed(unspell);
+/** Spelled the one way that reports spell it. */
+const key = parsed((name) => spell(unspell(name)));
+const db = integer(0, 2 ** 31 - 1);
 const window = {
   last: duration('1ms', '365d').prefault('60s'),
   at: parsed((time) => parseMoment(time)(Date.now())).optional(),
@@ -27,11 +29,14 @@ export const reportRequest = section({
   charts: yesOrNo.default(false),
 }).transform(({ last, at, ...rest }) => ({ lastMs: last, atMs: at, ...rest }));
 
-export const keyRequest = section({ name: key, db: integer(0, 2 ** 31 - 1).optional(), ...window }).transform(
-  ({ name, db, last, at }) => ({ key: name, db, lastMs: last, atMs: at }),
-);
+export const keyRequest = section({ name: key, db: db.optional(), ...window }).transform(({ name, db, last, at }) => ({
+  key: name,
+  db,
+  lastMs: last,
+  atMs: at,
+}));
 
-export const watchRequest = section({ key });
+export const watchRequest = section({ key, db: db.default(0) });
 export const removeRuleRequest = section({ match: text });
 export const recordRequest = section({ ...captureShape, forMs: integer(1, parseDuration('7d')) });
 export const endRecordingRequest = section({ id: text });

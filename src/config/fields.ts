@@ -12,7 +12,7 @@ const NO = ['no', 'false', 'off', '0'];
 /** A single value, read by a function that throws what is wrong with it. */
 export function parsed<Value>(parse: (text: string) => Value): Field<Value> {
   return z
-    .string({
+    .union([z.string(), z.number(), z.boolean()], {
       error: ({ input }) => (input === undefined ? 'is missing' : 'takes one value; put it in quotes if it is one'),
     })
     .transform((text, context) => {

@@ -26,14 +26,18 @@ export function expandShorthands(tree: Tree): Tree {
 
 /** The layer of a flag or variable, which sets one dotted key. */
 export function singleLayer(name: string, key: string, value: unknown): Layer {
+  const parts = key.split('.');
   return {
-    tree: key.split('.').reduceRight((inner, part) => ({ [part]: inner }), value) as Tree,
-    locate: () => name,
+    tree: parts.reduceRight((inner, part) => ({ [part]: inner }), value) as Tree,
+    locate: (path) => (path.length > parts.length + 1 ? `${name}: ${formatPath(path)}` : name),
   };
 }
 
-export function valueAt(tree: unknown, path: Path): unknown {
-  return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | undefined)?.[key], tree);
+function mentions(value: unknown, [key, ...rest]: Path): boolean {
+  if (key === undefined) return true;
+  return (
+    typeof value === 'object' && value !== null && Object.hasOwn(value, key) && mentions(Reflect.get(value, key), rest)
+  );
 }
 
 /** Later trees win, key by key. Lists are replaced whole. */
@@ -55,7 +59,7 @@ export function formatPath(path: Path): string {
 /** Where the winning value at `path` was set; for a missing one, where its section was. */
 export function locate(layers: readonly Layer[], path: Path): string {
   for (let depth = path.length; depth > 0; depth--) {
-    const layer = layers.findLast(({ tree }) => valueAt(tree, path.slice(0, depth)) !== undefined);
+    const layer = layers.findLast(({ tree }) => mentions(tree, path.slice(0, depth)));
     if (layer) return layer.locate(path);
   }
   return formatPath(path);
@@ -63,7 +67,7 @@ export function locate(layers: readonly Layer[], path: Path): string {
 
 /** A URL typed into the wrong setting is quoted in the complaint, and may hold a password. */
 export function hideCredentials(message: string): string {
-  return message.replace(/(\/\/|["'=])[^\n"']*?\S*@/g, '$1***@');
+  return message.replace(/(:\/\/|:(?=[^\s/])).*@/g, '$1***@');
 }
 
 export function settingsError(problems: readonly string[]): UsageError {

@@ -1,11 +1,25 @@
 import { z } from 'zod';
 import { MAX_RULES, MAX_SHARED_REPLY_BYTES } from '../cache/settings.js';
+import { DEFAULT_THRESHOLDS } from '../findings/thresholds.js';
 import { DEFAULT_METRICS_SETTINGS, MAX_METRIC_KEYS } from '../monitoring/settings.js';
 import { DEFAULT_CAPTURE, DEFAULT_FLIGHT, DEFAULT_ROTATION } from '../recording/settings.js';
 import { DEFAULT_TOPOLOGY_SETTINGS, SENTINEL_PORT } from '../topology/settings.js';
 import { MAX_PORT, parseAddress, splitHostPort } from '../upstream/address.js';
 import { DEFAULT_UPSTREAM, DEFAULT_UPSTREAM_TLS, parseEndpoint } from '../upstream/endpoint.js';
-import { choice, duration, integer, list, map, parsed, section, share, size, text, yesOrNo } from './fields.js';
+import {
+  choice,
+  decimal,
+  duration,
+  integer,
+  list,
+  map,
+  parsed,
+  section,
+  share,
+  size,
+  text,
+  yesOrNo,
+} from './fields.js';
 import { DEFAULT_ADMIN, DEFAULT_LISTEN, parseAdminAddress, parseListenAddress } from './listen-address.js';
 import { pattern, ruleSchema } from './rule.js';
 import { shardsSchema } from './shards.js';
@@ -72,7 +86,7 @@ export const fileSchema = section({
   }).prefault({}),
   cache: section({
     maxSize: size('1KB').prefault('64MB'),
-    maxEntries: integer(1, 10_000_000).default(50_000),
+    maxEntries: integer(1, 10_000_000).default(20_000),
     maxEntrySize: size('1', `${MAX_SHARED_REPLY_BYTES / 1024 ** 2}MB`).prefault('1MB'),
   }).prefault({}),
   keysCommand: choice('pass', 'scan', 'refuse').default('pass'),
@@ -97,6 +111,19 @@ export const fileSchema = section({
   }).prefault({}),
   shards: shardsSchema.optional(),
 
+  thresholds: section({
+    minOpsPerSecond: integer(1).default(DEFAULT_THRESHOLDS.minOpsPerSecond),
+    keyOpsPerSecond: integer(1).default(DEFAULT_THRESHOLDS.keyOpsPerSecond),
+    keyShare: share.default(DEFAULT_THRESHOLDS.keyShare),
+    familyShare: share.default(DEFAULT_THRESHOLDS.familyShare),
+    shardOpsPerSecond: integer(1).default(DEFAULT_THRESHOLDS.shardOpsPerSecond),
+    shardSkew: decimal(1).default(DEFAULT_THRESHOLDS.shardSkew),
+    bigReplyBytes: size('1').default(DEFAULT_THRESHOLDS.bigReplyBytes),
+    bigReplyElements: integer(1).default(DEFAULT_THRESHOLDS.bigReplyElements),
+    bandwidthShare: share.default(DEFAULT_THRESHOLDS.bandwidthShare),
+    minBytesPerSecond: size('1').default(DEFAULT_THRESHOLDS.minBytesPerSecond),
+    keysWithoutTtl: integer(1).default(DEFAULT_THRESHOLDS.keysWithoutTtl),
+  }).prefault({}),
   metrics: section({
     keyNames: yesOrNo.default(DEFAULT_METRICS_SETTINGS.keyNames),
     maxKeys: integer(0, MAX_METRIC_KEYS).default(DEFAULT_METRICS_SETTINGS.maxKeys),

@@ -1,4 +1,5 @@
 import type { AutomaticRuleSettings, HotKeyRule } from '../cache/settings.js';
+import type { Thresholds } from '../findings/thresholds.js';
 import type { AlertSettings, MetricsSettings } from '../monitoring/settings.js';
 import type { EngineSettings } from '../proxy/contract.js';
 import type { CaptureSettings, FlightSettings, RotationSettings } from '../recording/settings.js';
@@ -34,6 +35,7 @@ export interface Settings {
   drainTimeoutMs: number;
   topology: TopologySettings;
   shards?: number | NamedShard[];
+  thresholds: Thresholds;
   metrics: MetricsSettings;
   alerts: AlertSettings;
   record?: { file: string; capture: CaptureSettings; rotation: RotationSettings };
@@ -79,6 +81,7 @@ export function toSettings(file: FileSettings, flags: RuleFlags): Settings {
       keysCommand: file.keysCommand,
       hotKeys: rulesOf(file, flags),
       cache: { maxBytes: cache.maxSize, maxEntries: cache.maxEntries, maxEntryBytes: cache.maxEntrySize },
+      ownCredentials: [file.upstream.username, file.upstream.password].filter((word) => word !== undefined),
       maxBufferedBytes: file.maxBuffered,
     },
     autoCache: { ...autoCache, maxStaleMs: autoCacheStaleness(maxStale, flags) },
@@ -92,6 +95,7 @@ export function toSettings(file: FileSettings, flags: RuleFlags): Settings {
       sentinel: sentinel.name ? { endpoints: sentinel.addresses, name: sentinel.name, port: sentinel.port } : undefined,
     },
     shards: file.shards,
+    thresholds: file.thresholds,
     metrics: file.metrics,
     alerts: file.alerts,
     record: recordOf(file.record),

@@ -1,0 +1,141 @@
+import { hostname } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import type { KeyQuery } from '../admin/backend.js';
+import { pickHotKeys } from '../cache/automatic.js';
+import { type CacheStatus, mergeCacheStatus } from '../cache/status.js';
+import { DEFAULT_ADMIN, isWildcard, LOOPBACK } from '../config/listen-address.js';
+import type { Settings } from '../config/settings.js';
+import type { RemedyFlags } from '../findings/evidence.js';
+import { Alerts } from '../monitoring/alerts.js';
+import { Metrics } from '../monitoring/metrics.js';
+import type { ProxyState } from '../monitoring/process-metrics.js';
+import { buildReport } from '../report/build.js';
+import type { ReportContext } from '../report/context.js';
+import { buildKeyReport } from '../report/key-report.js';
+import type { Finding, KeyReport, Report, ReportQuery } from '../report/report.js';
+import type { Bucket } from '../tally/bucket.js';
+import { Ring } from '../tally/ring.js';
+import { withWatched } from '../tally/watch-list.js';
+import { countOf } from '../text/numbers.js';
+import type { TopologyWatcher } from '../topology/watcher.js';
+import { formatAddress } from '../upstream/address.js';
+import { DEFAULT_UPSTREAM } from '../upstream/endpoint.js';
+import { formatLocation } from './listen.js';
+import type { Pool } from './pool.js';
+import { totalUsage } from './usage.js';
+
+/** What alerts and the automatic rule look at: long enough to be steady, and short enough to catch a flare. */
+const RECENT_MS = 3000;
+
+/** What a suggested command needs in order to reach this proxy and its upstream. Never a password. */
+function remedyFlagsOf({ admin, upstream, topology }: Settings, primary: string | undefined): RemedyFlags {
+  const adminAddress = formatAddress(isWildcard(admin.host) ? LOOPBACK : admin.host, admin.port);
+  const server = (topology.sentinel && primary) ?? upstream.address;
+  return {
+    admin: adminAddress === DEFAULT_ADMIN ? [] : ['--admin', adminAddress],
+    upstream:
+      `redis://${server}` === DEFAULT_UPSTREAM ? [] : ['--upstream', upstream.tls ? `rediss://${server}` : server],
+  };
+}
+
+/** Gathers what the workers count, and turns it into reports, metrics, alerts and the automatic rule. */
+export class Observer {
+  private readonly ring = Ring.live();
+  private readonly alerts: Alerts;
+  private readonly metrics: Metrics;
+
+  constructor(
+    private readonly pool: Pool,
+    private readonly watcher: TopologyWatcher,
+    log: Logger,
+    onFinding: (finding: Finding) => void,
+  ) {
+    const { settings } = pool.state;
+    const source = `${hostname()} (${formatLocation(settings.listen)})`;
+    this.alerts = new Alerts({ settings: settings.alerts, log, source, onStart: onFinding });
+    this.metrics = new Metrics({
+      settings: settings.metrics,
+      alerts: this.alerts,
+      report: (query) => this.report(query),
+      state: () => this.proxyState(),
+    });
+  }
+
+  add(bucket: Bucket): void {
+    this.metrics.add(bucket);
+    this.ring.add(bucket);
+  }
+
+  configure(settings: Settings): void {
+    this.alerts.configure(settings.alerts);
+    this.metrics.configure(settings.metrics);
+  }
+
+  async report(query: ReportQuery): Promise<Report> {
+    return buildReport(this.ring, query, await this.context());
+  }
+
+  async keyReport({ db = 0, ...query }: KeyQuery): Promise<KeyReport> {
+    const [context, answers] = await Promise.all([
+      this.context(),
+      this.pool.ask((worker) => worker.explain(query.key)),
+    ]);
+    // A worker whose clients never read the key has a reason of its own, which says nothing about the others.
+    const cache = answers.find(({ rule, reason }) => rule && !reason) ?? answers[0];
+    return { ...(await buildKeyReport(this.ring, { ...query, db }, context)), cache };
+  }
+
+  watch(key: string, db: number): Promise<void> {
+    return this.pool.update({
+      watchedKeys: withWatched(this.pool.state.watchedKeys, { key, db, sinceMs: Date.now() }),
+    });
+  }
+
+  /** Also brings the ring up to date, so that it holds every op whose reply a client has received. */
+  async flush(): Promise<CacheStatus> {
+    return mergeCacheStatus(await this.pool.ask((worker) => worker.flush()));
+  }
+
+  async scrape(): Promise<{ contentType: string; text: string }> {
+    return { contentType: this.metrics.contentType, text: await this.metrics.scrape() };
+  }
+
+  /** To be called once a second. */
+  async tick(): Promise<void> {
+    const { autoCache } = this.pool.state.settings;
+    // Some of the busiest keys may be too often written to be chosen.
+    const limit = autoCache.enabled ? 2 * autoCache.maxKeys : 1;
+    const { findings, keys, window } = await this.report({ lastMs: RECENT_MS, by: 'ops', limit });
+    this.alerts.update(findings);
+    const current = this.pool.state.automaticKeys;
+    const automaticKeys = pickHotKeys(keys, (window.endMs - window.startMs) / 1000, current, autoCache).sort();
+    if (!isDeepStrictEqual(automaticKeys, current)) await this.pool.update({ automaticKeys });
+  }
+
+  stop(): void {
+    this.alerts.stop();
+  }
+
+  private async context(): Promise<ReportContext> {
+    const cache = await this.flush();
+    const { settings, routes, watchedKeys } = this.pool.state;
+    const { missing } = this.pool;
+    const absence = `The latest traffic of ${countOf(missing, 'worker')} is missing: it has died or does not answer.`;
+    return {
+      cache,
+      topology: routes.topology,
+      shards: settings.shards,
+      thresholds: settings.thresholds,
+      loads: this.watcher.loads(),
+      watched: watchedKeys,
+      remedyFlags: remedyFlagsOf(settings, routes.main),
+      notes: [...this.watcher.notes(), ...(missing > 0 ? [absence] : [])],
+    };
+  }
+
+  private async proxyState(): Promise<ProxyState> {
+    const [cache, workers] = await Promise.all([this.flush(), this.pool.ask((worker) => worker.usage())]);
+    return { cache, upstreamReady: this.watcher.ready, ...totalUsage(workers) };
+  }
+}
