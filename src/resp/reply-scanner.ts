@@ -49,6 +49,7 @@ export class ReplyScanner {
   /** Top-level elements still to come, while their shapes are wanted. */
   private partsLeft = 0;
   private partStart = 0;
+  private partIsOpen = false;
   private lineType = NO_TYPE;
   private negative = false;
   private skipLeft = 0;
@@ -144,7 +145,7 @@ export class ReplyScanner {
       this.isPush = type === wire.PUSH;
       this.partsLeft = children === wantedParts ? children : 0;
       this.partStart = offset;
-    } else if (this.valuesLeft === this.partsLeft) {
+    } else if (this.valuesLeft === this.partsLeft && !this.partIsOpen) {
       this.openPart(kind, children);
     }
     if (isBulk && kind !== ReplyKind.Null) this.skipLeft = this.lastNumber + 2;
@@ -157,11 +158,13 @@ export class ReplyScanner {
     if (partCount === parts.length) parts.push(new ReplyShape());
     parts[partCount].kind = kind;
     parts[partCount].elements = elements;
+    this.partIsOpen = true;
   }
 
   private closePart(offset: number): void {
     this.shape.parts[this.shape.partCount++].bytes = offset - this.partStart;
     this.partStart = offset;
+    this.partIsOpen = false;
     this.partsLeft--;
   }
 }
