@@ -57,7 +57,7 @@ t.test('changes need the token, which only its owner can read and the client fin
   t.same(await rulesOf(proxy), ['feed:1', 'feed:*', '*'], 'narrower rules come first');
   await admin.removeRule('*');
   await t.rejects(admin.removeRule('*'), /there is no rule for \*/);
-  await t.rejects(admin.addRule({ match: 'a', serve: 'replicas' }), UsageError);
+  await t.rejects(admin.addRule({ match: 'a', serve: 'replicas' }), { constructor: UsageError, message: /above 0/ });
   t.same(await rulesOf(proxy), ['feed:1', 'feed:*']);
 });
 
