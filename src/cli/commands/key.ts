@@ -20,7 +20,7 @@ export function define(command: Command): void {
     .option('--watch', 'count it exactly from now on, however rare it is');
   addAdminFlags(addWindowFlags(command, '5m')).action(async (name: string, flags: KeyFlags) => {
     const proxy = await adminClientOf(command);
-    if (flags.watch) await proxy.watch(name);
+    if (flags.watch) await proxy.watch(name, flags.db);
     const report = await proxy.key(name, {
       db: flags.db,
       lastMs: flags.last ?? DEFAULT_LAST_MS,

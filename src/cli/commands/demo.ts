@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import { basename } from 'node:path';
+import type { Command } from 'commander';
+import { ADMIN_FLAG, PROXY_FLAGS } from '../../config/flags.js';
+import { formatPath } from '../../config/layer.js';
+import { DEFAULT_ADMIN } from '../../config/listen-address.js';
+import { loadSettings } from '../../config/load.js';
+import type { Settings } from '../../config/settings.js';
+import { type Demo, type DemoAddresses, withDemo } from '../../demo/demo.js';
+import { narrateFindings, renderWelcome } from '../../demo/narration.js';
+import { printLines, screenOf } from '../../terminal/screen.js';
+import { durationArgument } from '../arguments.js';
+import { addSettingFlags, sourcesOf } from '../settings-flags.js';
+import { stopSignal } from '../stop-signal.js';
+
+const SETTING_FLAGS = PROXY_FLAGS.filter(({ key }) => ['listen', ADMIN_FLAG.key, 'shards'].includes(key));
+/** The most that a timer can hold: nearly 25 days. */
+const LONGEST_RUN_MS = 2 ** 31 - 1;
+
+interface DemoFlags {
+  for?: number;
+  json?: boolean;
+}
+
+/** Variables and config files are meant for a real proxy, and must never lead the workload to a real server. */
+async function settingsOf(command: Command, { listen, admin, redis }: DemoAddresses): Promise<Settings> {
+  const tree = { listen, admin, upstream: redis, drainTimeout: '100ms', log: { level: 'error' } };
+  const flags = [{ tree, locate: formatPath }, ...sourcesOf(command, SETTING_FLAGS).flags];
+  return (await loadSettings({ flags, environment: {} })).settings;
+}
+
+function welcome(demo: Demo, { json }: DemoFlags): void {
+  const { admin } = demo.addresses;
+  // Whatever is not a terminal may well be a log.
+  const dashboard = `http://${admin}/${process.stdout.isTTY ? `#token=${demo.token}` : ''}`;
+  const { HEATSINK_ADMIN, HEATSINK_CONFIG, npm_command } = process.env;
+  const adminFlags = admin === DEFAULT_ADMIN && !HEATSINK_ADMIN && !HEATSINK_CONFIG ? [] : ['--admin', admin];
+  const isInstalled = basename(process.argv[1]) === 'heatsink' && npm_command === undefined;
+  const program = isInstalled ? undefined : ['node', process.argv[1]];
+  if (json) printLines([JSON.stringify({ ...demo.addresses, dashboard })]);
+  else printLines(renderWelcome(demo, { dashboard, adminFlags, program }, screenOf()));
+}
+
+async function watch(demo: Demo, flags: DemoFlags, stop: AbortSignal): Promise<void> {
+  if (stop.aborted) return;
+  welcome(demo, flags);
+  const over = new AbortController();
+  const timeUp = new Promise((resolve) => {
+    if (flags.for !== undefined) setTimeout(resolve, Math.min(flags.for, LONGEST_RUN_MS)).unref();
+  });
+  // The demo is worth running even if its commentary fails.
+  if (!flags.json) narrateFindings(demo, screenOf(), over.signal).catch(() => {});
+  const lostRedis = await Promise.race([once(stop, 'abort'), timeUp, demo.redisEnded.then(() => true)]);
+  over.abort();
+  if (lostRedis === true && !stop.aborted) throw new Error("the demo's Redis has stopped");
+}
+
+export function define(command: Command): void {
+  addSettingFlags(command, SETTING_FLAGS)
+    .description('Runs a throw-away Redis, the proxy and a workload with five planted problems, until Ctrl-C.')
+    .option('--for <duration>', 'stop after this long', durationArgument)
+    .option('--json', 'print the addresses as one line of JSON')
+    .action((flags: DemoFlags) => {
+      const stop = stopSignal();
+      return withDemo(
+        (free) => settingsOf(command, free),
+        (demo) => watch(demo, flags, stop),
+      );
+    });
+}

@@ -1,0 +1,58 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DEFAULT_ADMIN, DEFAULT_LISTEN, isWildcard, LOOPBACK } from '../config/listen-address.js';
+import type { Settings } from '../config/settings.js';
+import { formatLocation } from '../service/listen.js';
+import { startService } from '../service/service.js';
+import type { Location } from '../upstream/address.js';
+import { parseEndpoint } from '../upstream/endpoint.js';
+import { Upstream } from '../upstream/upstream.js';
+import { freeAddresses } from './ports.js';
+import { startRedisServer } from './redis-server.js';
+import { seed, startWorkload } from './workload.js';
+
+/** Where the demo's parts are reached. */
+export interface DemoAddresses {
+  listen: string;
+  admin: string;
+  redis: string;
+}
+
+export interface Demo {
+  addresses: DemoAddresses;
+  token: string;
+  /** Settles if the server ends by itself. */
+  redisEnded: Promise<unknown>;
+}
+
+function reachable(location: Location): string {
+  return formatLocation('host' in location && isWildcard(location.host) ? { ...location, host: LOOPBACK } : location);
+}
+
+/**
+ * Runs `during` with a server, the proxy and the workload going, and removes them all however it ends.
+ * `settingsFor` is offered addresses that are free, the usual ones where possible.
+ */
+export async function withDemo(
+  settingsFor: (free: DemoAddresses) => Promise<Settings>,
+  during: (demo: Demo) => Promise<void>,
+): Promise<void> {
+  const [listen, admin, redis] = await freeAddresses([DEFAULT_LISTEN, DEFAULT_ADMIN, undefined]);
+  const settings = await settingsFor({ listen, admin, redis });
+  const addresses = { listen: reachable(settings.listen), admin: reachable(settings.admin), redis };
+  const cleanUps: (() => unknown)[] = [];
+  try {
+    const folder = mkdtempSync(join(tmpdir(), 'heatsink-demo-'));
+    cleanUps.push(() => rmSync(folder, { recursive: true, force: true }));
+    const server = await startRedisServer(redis, folder);
+    cleanUps.push(server.stop);
+    await seed(new Upstream(parseEndpoint(redis)));
+    const service = await startService(settings);
+    cleanUps.push(() => service.stop());
+    cleanUps.push((await startWorkload(new Upstream(parseEndpoint(addresses.listen)))).stop);
+    await during({ addresses, token: service.token, redisEnded: server.ended });
+  } finally {
+    for (const cleanUp of cleanUps.reverse()) await cleanUp();
+  }
+}
