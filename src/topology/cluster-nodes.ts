@@ -44,13 +44,14 @@ export function parseClusterNodes(text: string, asked: string, preferNames = fal
   for (const line of text.split(/\r?\n/)) {
     const [id, field, flagList, primaryId, , , , link, ...slots] = line.split(' ');
     if (link === undefined || /noaddr|handshake/.test(flagList)) continue;
+    const flags = flagList.split(',');
     const node: ClusterNode = {
       id,
       ...parseNodeField(field, asked, preferNames),
       slots: slots.filter((range) => /^\d+(-\d+)?$/.test(range)).map(parseRange),
-      healthy: !flagList.includes('fail'),
-      suspect: flagList.includes('fail?'),
-      myself: flagList.includes('myself'),
+      healthy: !flags.includes('fail'),
+      suspect: flags.includes('fail?'),
+      myself: flags.includes('myself'),
     };
     byId.set(id, node);
     primaryIds.set(node, primaryId);

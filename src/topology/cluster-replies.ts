@@ -44,7 +44,7 @@ export const translateShards: Translator = (reply, translation) => {
     const upstreamPort = upstreamTls ? tlsPort || port : port || tlsPort;
     const name = nameNode(hosts.map(textOf), upstreamPort, translation.from);
     const proxyPort = upstreamPort ? translation.portOf({ ...name, id: textOf(fieldOf(node, 'id')) }) : NO_PORT;
-    for (const host of hosts) if (textOf(host) !== '' || host !== hosts[2]) setText(host, translation.host);
+    for (const host of hosts) setText(host, translation.host);
     // The fields must describe the proxy's side. Some clients read only `port`, even over TLS.
     removeFields(node, 'port', 'tls-port');
     const ports = (listenTls ? ['port', 'tls-port'] : ['port']).flatMap((field): RespValue[] => [

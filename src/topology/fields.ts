@@ -4,7 +4,7 @@ import { itemsOf, type RespValue, textOf } from '../resp/value.js';
 
 /** Keeps the value's type, so that a port stays a number or a string as the server sent it. */
 export function setText(value: RespValue | undefined, text: string | number): void {
-  if (value === undefined || !('text' in value)) return;
+  if (value === undefined || !('text' in value) || textOf(value) === text) return;
   if (value.type === '_') value.type = '$';
   value.text = String(text);
 }

@@ -5,6 +5,8 @@ import type { Upstream } from '../upstream/upstream.js';
 
 const ANSWER_TIMEOUT_MS = 2000;
 const IDLE_MS = 60_000;
+/** Each refusal adds to the server's error counters, and is unlikely to end soon. */
+export const DENIED_POLL_MS = 10_000;
 
 interface Link {
   client: Promise<Redis>;

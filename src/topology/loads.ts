@@ -1,5 +1,6 @@
+import { AccessDenied } from '../upstream/client.js';
 import type { Info } from './info.js';
-import type { Links } from './links.js';
+import { DENIED_POLL_MS, type Links } from './links.js';
 import { askInfo } from './questions.js';
 
 export interface ServerLoad {
@@ -21,11 +22,12 @@ const STALE_MS = 10_000;
 /** Each server's CPU and memory, from INFO. */
 export class Loads {
   private readonly samples = new Map<string, Sample>();
-  private readonly askedMs = new Map<string, number>();
+  private readonly dueMs = new Map<string, number>();
+  private readonly silent = new Set<string>();
 
-  record(address: string, info: Info, atMs: number = performance.now()): void {
+  record(address: string, info: Info): void {
+    const atMs = performance.now();
     const last = this.samples.get(address);
-    this.askedMs.set(address, atMs);
     if (last && atMs - last.atMs < SHORTEST_SPAN_MS) return;
     const cpuSeconds = Number(info.get('used_cpu_sys')) + Number(info.get('used_cpu_user'));
     const cpu = last ? ((cpuSeconds - last.cpuSeconds) * 1000) / (atMs - last.atMs) : Number.NaN;
@@ -36,23 +38,31 @@ export class Loads {
 
   /** Asks those servers that are due, without waiting for them, and forgets all others. */
   sample(links: Links, addresses: Set<string>): void {
-    const nowMs = performance.now();
-    for (const known of [this.samples, this.askedMs]) {
+    for (const known of [this.samples, this.dueMs, this.silent]) {
       for (const address of known.keys()) if (!addresses.has(address)) known.delete(address);
     }
     for (const address of addresses) {
-      if (nowMs - (this.askedMs.get(address) ?? Number.NEGATIVE_INFINITY) < SAMPLE_EVERY_MS) continue;
-      this.askedMs.set(address, nowMs);
-      // A server that does not answer simply has no figures.
-      links.ask(address, askInfo).then(
-        (info) => info && this.record(address, info),
-        () => {},
-      );
+      if (performance.now() >= (this.dueMs.get(address) ?? 0)) void this.ask(links, address);
     }
+  }
+
+  /** Whether the server failed to answer when it was last asked. */
+  isSilent(address: string): boolean {
+    return this.silent.has(address);
   }
 
   current(): Map<string, ServerLoad> {
     const fresh = [...this.samples].filter(([, { atMs }]) => performance.now() - atMs < STALE_MS);
     return new Map(fresh.map(([address, { cpu, memoryBytes }]) => [address, { cpu, memoryBytes }]));
+  }
+
+  private async ask(links: Links, address: string): Promise<void> {
+    this.dueMs.set(address, performance.now() + SAMPLE_EVERY_MS);
+    const answer = await links.ask(address, askInfo).catch((error: Error) => error);
+    this.silent.delete(address);
+    if (answer === undefined || answer instanceof AccessDenied) {
+      this.dueMs.set(address, performance.now() + DENIED_POLL_MS);
+    } else if (answer instanceof Error) this.silent.add(address);
+    else this.record(address, answer);
   }
 }

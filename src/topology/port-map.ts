@@ -1,4 +1,4 @@
-import { MAX_PORT } from '../upstream/address.js';
+import { MAX_PORT, splitHostPort } from '../upstream/address.js';
 import type { NodeName, NodePort } from './routes.js';
 import { MAX_NODE_PORTS } from './settings.js';
 
@@ -6,6 +6,7 @@ import { MAX_NODE_PORTS } from './settings.js';
 const REUSE_AFTER_MS = 10 * 60_000;
 /** Past this many failures in a row, the cause is not that the ports are taken. */
 const MAX_FAILED_OPENS = 100;
+const LOOPBACK = /^(127\.|localhost:|\[::1\])/;
 
 export interface PortMapOptions {
   /** Undefined on a Unix socket, where only the fixed ports exist. */
@@ -25,9 +26,12 @@ interface Tenancy {
 export class PortMap {
   private readonly options: PortMapOptions;
   private readonly tenancies = new Map<number, Tenancy>();
+  /** Ports that are never handed out as the next free one. */
+  private readonly spokenFor: Set<number>;
 
   constructor(options: PortMapOptions) {
     this.options = options;
+    this.spokenFor = new Set([...options.reserved, ...Object.values(options.fixed)]);
   }
 
   list(): NodePort[] {
@@ -47,6 +51,8 @@ export class PortMap {
   async assign(nodes: NodeName[], seed?: string, nowMs: number = Date.now()): Promise<string[]> {
     const newcomers = this.renew(nodes, nowMs);
     const portless: string[] = [];
+    // A node on this machine that is down at present will want its own port back.
+    for (const { address } of newcomers) if (LOOPBACK.test(address)) this.spokenFor.add(splitHostPort(address).port);
     for (const node of newcomers) {
       const port = await this.choose(node, node.address === seed, nowMs);
       if (port === undefined) portless.push(node.address);
@@ -85,13 +91,13 @@ export class PortMap {
   }
 
   private async choose(node: NodeName, isSeed: boolean, nowMs: number): Promise<number | undefined> {
-    const { listenPort, fixed, reserved, open } = this.options;
+    const { listenPort, open } = this.options;
     const wanted = this.fixedPortOf(node);
     if (wanted !== undefined) {
       return wanted === listenPort || this.tenancies.has(wanted) || (await open(wanted)) ? wanted : undefined;
     }
     if (listenPort === undefined) return undefined;
-    const spokenFor = new Set([...reserved, ...Object.values(fixed)]);
+    const { spokenFor } = this;
     if (isSeed && !spokenFor.has(listenPort) && !this.tenancies.has(listenPort)) return listenPort;
     for (const [port, { seenMs }] of this.tenancies) {
       if (nowMs - seenMs >= REUSE_AFTER_MS && !spokenFor.has(port)) return port;

@@ -30,7 +30,7 @@ export function translateRedirect(text: string, mayBeForged: boolean, translatio
     return confirmed ? text : UNCONFIRMED;
   }
   const proxyPort = translation.portOf(node);
-  if (proxyPort === NO_PORT) return `-ERR Heatsink has no port for ${node.address}; set one in its ports setting\r\n`;
+  if (proxyPort === NO_PORT) return `-ERR Heatsink has no port for ${node.address}; set one in nodePorts\r\n`;
   if (verb !== 'ASK' && directory.ownerOf(Number(slot ?? 0)) !== node.address) directory.hint(from);
   return `-${bareVerb ?? `${verb} ${slot}`} ${translation.host}:${proxyPort}\r\n`;
 }

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { UsageError } from '../config/usage-error.js';
 import type { Upstream } from '../upstream/upstream.js';
 import { serverWithReplicas } from './info.js';
-import { Links } from './links.js';
+import { DENIED_POLL_MS, Links } from './links.js';
 import { Loads, type ServerLoad } from './loads.js';
 import { PortMap } from './port-map.js';
 import { goesBy, type NodeName, type Routes, type Sighting } from './routes.js';
@@ -14,8 +14,6 @@ import type { TopologySettings } from './settings.js';
 import type { Source, View } from './source.js';
 
 const POLL_MS = 1000;
-/** Each refusal adds to the server's error counters, and is unlikely to end soon. */
-const DENIED_POLL_MS = 10_000;
 /** However many replies call for a look. */
 const SHORTEST_GAP_MS = 100;
 const START_WAIT_MS = 2000;
@@ -91,7 +89,9 @@ export class TopologyWatcher {
   /** Whether clients can be served. A primary stays usable while its Sentinels are down. */
   get ready(): boolean {
     if (this.view === undefined) return false;
-    return this.failure === undefined || (this.view.topology.kind === 'sentinel' && this.loads().has(this.view.main));
+    return this.view.topology.kind === 'sentinel'
+      ? !this.serverLoads.isSilent(this.view.main)
+      : this.failure === undefined;
   }
 
   loads(): Map<string, ServerLoad> {
@@ -101,14 +101,14 @@ export class TopologyWatcher {
   /** What is wrong at present, for the report. */
   notes(): string[] {
     const notes: string[] = [];
-    if (this.failure !== undefined) notes.push(`The upstream does not answer: ${this.failure}.`);
+    if (this.failure !== undefined) notes.push(`The proxy cannot look at its upstream: ${this.failure}.`);
     else if (this.view?.denial !== undefined) {
       notes.push(
         `The proxy cannot read the servers' roles, CPU or memory, though traffic passes: ${this.view.denial}.`,
       );
     }
     if (this.portless.length > 0) {
-      notes.push(`No proxy port could be opened for ${this.portless.join(', ')}; set one in the ports setting.`);
+      notes.push(`No proxy port could be opened for ${this.portless.join(', ')}; set one in nodePorts.`);
     }
     return notes;
   }
