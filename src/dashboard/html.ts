@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import type { ReportQuery } from '../report/report.js';
+import { LOGO_PATH } from './logo.js';
 import { type ReportSource, SNAPSHOT_ELEMENT, takeSnapshot } from './snapshot.js';
 
 const BUNDLE_FOLDER = join(
@@ -10,7 +11,7 @@ const BUNDLE_FOLDER = join(
   'dist/dashboard',
 );
 const ICON = `data:image/svg+xml,${encodeURIComponent(
-  '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#d9540b" d="M1 6h2v6h2V2h2v10h2V4h2v8h2V8h2v7H1z"/></svg>',
+  `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#d9540b" d="${LOGO_PATH}"/></svg>`,
 )}`;
 
 interface Bundle {

@@ -1,0 +1,99 @@
+import type { JSX } from 'preact';
+import { AUTOMATIC_RULE } from '../../../cache/settings.js';
+import type { CacheCounts, CachedKeyStatus, CacheStatus, RuleStatus } from '../../../cache/status.js';
+import { countOf, formatBytes, formatCount, formatShare } from '../../../text/numbers.js';
+import type { KeyName } from '../data/source.js';
+import { shareOf } from '../rates.js';
+import { KeyLink, minor, nameColumn, numberColumn } from '../tables/cells.js';
+import { type Column, Table } from '../tables/table.js';
+import { Panel } from './panel.js';
+import { describeFreshness, useRuleChanges } from './rule-change.js';
+
+const LISTED_KEYS = 10;
+
+function countColumns<Row extends CacheCounts>(): Column<Row>[] {
+  return [
+    numberColumn('Hit rate', ({ hits, misses }) => shareOf(hits, hits + misses), formatShare),
+    ...minor<Row>(
+      numberColumn('Hits', ({ hits }) => hits, formatCount),
+      numberColumn('Misses', ({ misses }) => misses, formatCount),
+      numberColumn('Invalidations', ({ invalidations }) => invalidations, formatCount),
+    ),
+    numberColumn('Ops saved', ({ savedOps }) => savedOps, formatCount),
+    ...minor<Row>(numberColumn('Bytes saved', ({ savedBytes }) => savedBytes, formatBytes)),
+  ];
+}
+
+interface CacheRulesProps {
+  cache: CacheStatus;
+  /** The report's keys, which tell the database that a cached name is used in. */
+  keys: KeyName[];
+  onOpenKey(name: KeyName): void;
+  onChanged(): void;
+}
+
+export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProps): JSX.Element {
+  const { remove, obstacle } = useRuleChanges(onChanged);
+  const ruleColumns: Column<RuleStatus>[] = [
+    nameColumn('Rule', ({ match }) => match),
+    ...minor<RuleStatus>({
+      title: 'Served from',
+      kind: 'text',
+      cell: ({ serve, maxStaleMs }) => `${serve}, ${describeFreshness(maxStaleMs)}`,
+    }),
+    ...countColumns<RuleStatus>(),
+    {
+      title: '',
+      kind: 'number',
+      cell: ({ match }) =>
+        match !== AUTOMATIC_RULE && (
+          <button type="button" class="link" aria-label={`Remove rule ${match}`} onClick={() => remove(match)}>
+            Remove
+          </button>
+        ),
+    },
+  ];
+  const keyColumns: Column<CachedKeyStatus>[] = [
+    {
+      title: 'Key under a rule',
+      kind: 'name',
+      cell: ({ key, reason }) => (
+        <>
+          <KeyLink name={keys.find((row) => row.key === key) ?? { key, db: 0 }} onOpen={onOpenKey} />
+          {reason && <small class="caution">Going to Redis: {reason}</small>}
+        </>
+      ),
+    },
+    ...minor<CachedKeyStatus>({ ...nameColumn('Rule', ({ rule }) => rule), kind: 'text' }),
+    ...countColumns<CachedKeyStatus>(),
+    { title: '', kind: 'number', cell: () => null },
+  ];
+  const holdings = `${countOf(cache.entries, 'entry', 'entries')}, ${formatBytes(cache.bytes)} · totals since each rule was added`;
+  return (
+    <div class="cache-rules">
+      <Panel title="Cache rules" aside={cache.rules.length > 0 && <span class="muted">{holdings}</span>}>
+        {cache.notices.map((notice) => (
+          <p class="notice caution" key={notice}>
+            {notice}
+          </p>
+        ))}
+        {cache.rules.length === 0 ? (
+          <p class="notice muted">
+            Nothing is cached without a rule. Open a key to cache it, or run <code>heatsink cache add GLOB</code>.
+          </p>
+        ) : (
+          <Table label="Cache rules" columns={ruleColumns} rows={cache.rules} identify={({ match }) => match} />
+        )}
+        {obstacle}
+        {cache.keys.length > 0 && (
+          <Table
+            label="Keys under a rule"
+            columns={keyColumns}
+            rows={cache.keys.slice(0, LISTED_KEYS)}
+            identify={({ key }) => key}
+          />
+        )}
+      </Panel>
+    </div>
+  );
+}

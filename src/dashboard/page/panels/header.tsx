@@ -1,0 +1,99 @@
+import type { JSX } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { Report } from '../../../report/report.js';
+import { formatClock, formatDateTime, formatSpan } from '../../../text/time.js';
+import { LOGO_PATH } from '../../logo.js';
+import type { Snapshot } from '../../snapshot.js';
+import { Choice } from '../choice.js';
+import { needsToken, Refusal } from '../data/api.js';
+import { DEFAULT_VIEW, type View, viewOf } from '../data/view.js';
+import { IconButton } from '../icon.js';
+import { type Theme, ThemeContext } from '../theme.js';
+
+const LENGTHS_MS = [10_000, 60_000, 300_000, 900_000, 3_600_000];
+
+interface HeaderProps {
+  saved: Snapshot | undefined;
+  view: View;
+  report: Report | undefined;
+  error: Error | undefined;
+  onView(view: View): void;
+  onTheme(theme: Theme): void;
+}
+
+function statusOf({ saved, view, report, error }: HeaderProps): [text: string, tone: string] {
+  if (saved) return ['Saved report', 'plain'];
+  if (needsToken(error)) return ['Locked', 'plain'];
+  if (error) return [error instanceof Refusal ? 'Error' : 'Disconnected', 'critical'];
+  if (!report) return ['Connecting', 'plain'];
+  return view.atMs === undefined ? ['Live', 'good'] : ['Past window', 'warning'];
+}
+
+function describeWindow({ startMs, endMs }: Report['window'], withDate: boolean): string {
+  const start = withDate ? formatDateTime(startMs) : formatClock(startMs);
+  return `${start} – ${formatClock(endMs)} · ${formatSpan(endMs - startMs)}`;
+}
+
+function LiveControls({
+  view,
+  window,
+  onView,
+}: Pick<HeaderProps, 'view' | 'onView'> & Pick<Report, 'window'>): JSX.Element {
+  const { lastMs, atMs } = view;
+  const goLive = (): void => onView(LENGTHS_MS.includes(lastMs) ? { lastMs } : DEFAULT_VIEW);
+  const moveTo = (endMs: number): void => (endMs < Date.now() ? onView({ lastMs, atMs: endMs }) : goLive());
+  const earlier = (): void => onView({ lastMs, atMs: (atMs ?? window.endMs) - lastMs });
+  return (
+    <>
+      {atMs !== undefined && (
+        <button type="button" class="primary" onClick={goLive}>
+          Back to live
+        </button>
+      )}
+      <div class="steps">
+        <IconButton icon="earlier" label="Earlier" onClick={earlier} />
+        {atMs === undefined ? (
+          <IconButton icon="pause" label="Pause" onClick={() => onView({ ...viewOf(window), lastMs })} />
+        ) : (
+          <IconButton icon="later" label="Later" onClick={() => moveTo(atMs + lastMs)} />
+        )}
+      </div>
+      <Choice
+        label="Window length"
+        options={LENGTHS_MS.map((lengthMs) => [lengthMs, formatSpan(lengthMs)])}
+        chosen={lastMs}
+        onChoose={(lengthMs) => onView({ lastMs: lengthMs, atMs })}
+      />
+    </>
+  );
+}
+
+export function Header(props: HeaderProps): JSX.Element {
+  const { saved, view, report, onView } = props;
+  const otherTheme = useContext(ThemeContext) === 'dark' ? 'light' : 'dark';
+  const [status, tone] = statusOf(props);
+  return (
+    <header class="masthead">
+      <h1>
+        <svg viewBox="0 0 16 16" aria-hidden="true">
+          <path d={LOGO_PATH} />
+        </svg>
+        Heatsink
+      </h1>
+      <output class={`status ${tone}`}>{status}</output>
+      <p class="window">
+        {saved && <span class="name">{saved.title}</span>}
+        {report && <span>{describeWindow(report.window, saved !== undefined)}</span>}
+      </p>
+      <nav aria-label="Time">
+        {report && !saved && <LiveControls view={view} window={report.window} onView={onView} />}
+        {saved && view.atMs !== undefined && (
+          <button type="button" class="primary" onClick={() => onView(DEFAULT_VIEW)}>
+            Show everything
+          </button>
+        )}
+      </nav>
+      <IconButton icon="theme" label={`Switch to the ${otherTheme} theme`} onClick={() => props.onTheme(otherTheme)} />
+    </header>
+  );
+}

@@ -1,0 +1,14 @@
+import type { Report } from '../../report/report.js';
+
+export function perSecond(amount: number, { startMs, endMs }: Report['window']): number {
+  return endMs > startMs ? (amount * 1000) / (endMs - startMs) : 0;
+}
+
+export function shareOf(part: number, whole: number): number {
+  return whole > 0 ? Math.min(part / whole, 1) : 0;
+}
+
+/** A live timeline ends in a point that is still filling, which would read as a sudden fall in traffic. */
+export function settled<Point>(timeline: Point[], isLive: boolean): Point[] {
+  return isLive ? timeline.slice(0, -1) : timeline;
+}

@@ -1,0 +1,78 @@
+import type { ComponentChildren, JSX } from 'preact';
+
+export interface Column<Row> {
+  title: string;
+  kind: 'name' | 'text' | 'number' | 'picture';
+  cell(row: Row): ComponentChildren;
+  /** What it is sorted on, if it can be. */
+  value?(row: Row): number | string;
+  /** Left out in a narrow window. */
+  isMinor?: boolean;
+}
+
+export interface Order {
+  title: string;
+  isAscending: boolean;
+}
+
+export function sorted<Row>(rows: Row[], columns: Column<Row>[], { title, isAscending }: Order): Row[] {
+  const value = columns.find((column) => column.title === title)?.value;
+  if (!value) return rows;
+  const compare = (first: number | string, second: number | string): number =>
+    typeof first === 'number' ? first - Number(second) : first.localeCompare(String(second), 'en', { numeric: true });
+  return rows.toSorted((first, second) => compare(value(first), value(second)) * (isAscending ? 1 : -1));
+}
+
+interface TableProps<Row> {
+  label: string;
+  columns: Column<Row>[];
+  rows: Row[];
+  identify(row: Row): string;
+  sorting?: { order: Order; onOrder(order: Order): void };
+}
+
+const classOf = <Row,>({ kind, isMinor }: Column<Row>): string => (isMinor ? `${kind}-cell minor` : `${kind}-cell`);
+
+function Heading<Row>({ column, sorting }: { column: Column<Row> } & Pick<TableProps<Row>, 'sorting'>): JSX.Element {
+  const { title, kind, value } = column;
+  const order = sorting?.order.title === title ? sorting.order : undefined;
+  const isAscending = order ? !order.isAscending : kind !== 'number';
+  return (
+    <th scope="col" class={classOf(column)} aria-sort={order && (order.isAscending ? 'ascending' : 'descending')}>
+      {sorting && value ? (
+        <button type="button" onClick={() => sorting.onOrder({ title, isAscending })}>
+          {title}
+        </button>
+      ) : (
+        title
+      )}
+    </th>
+  );
+}
+
+export function Table<Row>({ label, columns, rows, identify, sorting }: TableProps<Row>): JSX.Element {
+  return (
+    <div class="table">
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <Heading key={column.title} column={column} sorting={sorting} />
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={identify(row)}>
+              {columns.map((column) => (
+                <td key={column.title} class={classOf(column)}>
+                  {column.cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
