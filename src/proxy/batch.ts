@@ -1,4 +1,3 @@
-import { Role } from '../commands/command.js';
 import type { LargeKeys } from './large-keys.js';
 import { Path, type RequestQueue } from './request.js';
 
@@ -20,19 +19,19 @@ export class Batch {
     return this.leadingReads === this.size;
   }
 
-  /** With `stopsAtKeys`, the batch ends before a KEYS command. */
-  survey(queue: RequestQueue, largeKeys: LargeKeys, stopsAtKeys: boolean): this {
+  /** The batch ends before a request that must wait for home to be idle. */
+  survey(queue: RequestQueue, largeKeys: LargeKeys): this {
     let size = 0;
     let reads = 0;
     let remedies = 0;
     let large = 0;
     this.leadingReads = -1;
     for (let request = queue.head; request !== null && size < MAX_BATCH; request = request.next) {
-      if (request.path !== Path.Home) {
+      if (request.path > Path.Home) {
         if (request.path === Path.Remedy && largeKeys.has(request) && ++large > MAX_LARGE_READS) break;
         if (request.path === Path.Remedy) remedies++;
         reads++;
-      } else if (stopsAtKeys && request.command.role === Role.Keys && size > 0) {
+      } else if (request.path === Path.IdleHome) {
         break;
       } else {
         if (this.leadingReads < 0) this.setLeading(reads, remedies);

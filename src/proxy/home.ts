@@ -56,7 +56,10 @@ export class Home {
 
   /** Nothing is due from Redis, as far as pairing can tell. */
   get isIdle(): boolean {
-    return this.pairing.isIdle && this.question === null && !this.scanner.midFrame;
+    const { pairing } = this;
+    return pairing.inDoubt
+      ? this.question === null
+      : pairing.isIdle && this.question === null && !this.scanner.midFrame;
   }
 
   get heldBytes(): number {

@@ -1,4 +1,4 @@
-import { type Command, Sharing } from '../commands/command.js';
+import { type Command, Role, Sharing } from '../commands/command.js';
 import { clock } from '../lanes/clock.js';
 import { NEVER_MERGED, signatureOf } from '../lanes/lane-read.js';
 import { RequestScanner } from '../resp/request-scanner.js';
@@ -68,8 +68,17 @@ export class Intake {
     request.isPartlySent = this.isPartlySent;
     request.arrivedAt = clock.now;
     request.wantedParts = request.command === this.mget ? request.keyCount : 0;
-    if (request.command.sharing !== Sharing.None) request.path = this.pathOf(request);
+    const { sharing, role } = request.command;
+    if (sharing !== Sharing.None) request.path = this.pathOf(request);
+    else if (role !== Role.None && this.needsIdleHome(role)) request.path = Path.IdleHome;
     return request;
+  }
+
+  /** Newer servers give a failed AUTH no reply at all if an earlier reply is still unsent, which would break pairing. */
+  private needsIdleHome(role: Role): boolean {
+    return (
+      role === Role.Auth || role === Role.Hello || (role === Role.Keys && this.context.settings.keysCommand !== 'pass')
+    );
   }
 
   private pathOf(read: Request): Path {

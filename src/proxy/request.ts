@@ -10,6 +10,8 @@ import { Op, ReplyKind, Source } from '../traffic/op.js';
 
 /** The furthest from home that a request may go. */
 export enum Path {
+  /** Home too, but only once nothing else is in flight there. */
+  IdleHome,
   Home,
   Lane,
   /** The cache, a replica or a copy, as its rule says. */

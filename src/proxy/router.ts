@@ -11,7 +11,7 @@ import type { Context } from './context.js';
 import type { Home } from './home.js';
 import { Intake } from './intake.js';
 import { KEYS_REFUSAL, KEYS_STAND_IN, keysByScan } from './keys-command.js';
-import { type Request, RequestQueue } from './request.js';
+import { Path, type Request, RequestQueue } from './request.js';
 import { ASKING_SERVER, RouteFinder } from './route-finder.js';
 import type { Session } from './session.js';
 
@@ -101,12 +101,10 @@ export class Router implements AwayClient {
     const { context, away, held } = this;
     if (this.isAnsweringKeys) return false;
     if (away.queue.count > 0) return this.joinAway();
-    const hasKeysPolicy = context.settings.keysCommand !== 'pass';
-    if (hasKeysPolicy && held.head?.command.role === Role.Keys) return this.routeKeys(held.head);
+    if (held.head?.path === Path.IdleHome) return this.routeWhenIdle(held.head);
     const { size, leadingReads, leadingRemedies, trailingReads, trailingRemedies, isAllReads } = batch.survey(
       held,
       context.largeKeys,
-      hasKeysPolicy,
     );
     if (!this.session.mayShare || this.mustFlush || this.finder.wasRefused) return this.sendHome(size);
     // Splitting a batch costs a round trip, so it is done only to serve most of it.
@@ -133,7 +131,7 @@ export class Router implements AwayClient {
   private joinAway(): boolean {
     const route = this.away.openRoute;
     if (route === null || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH) return false;
-    const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys, false);
+    const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys);
     if (!isAllReads || size < this.held.count) return false;
     this.away.add(this.held, size, route, this.home.lastReadAt);
     return true;
@@ -180,12 +178,21 @@ export class Router implements AwayClient {
     return context.settings.keysCommand === 'pass' || intake.looseBytes > LONGEST_KEYS_REQUEST;
   }
 
+  private routeWhenIdle(request: Request): boolean {
+    const { home } = this;
+    if (!home.isIdle && !this.mustFlush) return false;
+    if (request.command.role === Role.Keys) return this.routeKeys(request);
+    const mayGoUnanswered = !home.isIdle;
+    this.sendHome(1);
+    if (mayGoUnanswered) home.pairing.doubt();
+    return true;
+  }
+
   private routeKeys(request: Request): boolean {
     const { home, session } = this;
     const refuses = this.context.settings.keysCommand === 'refuse';
     const isWhole = request.argCount === 2 && request.wireBytes <= LONGEST_KEYS_REQUEST && !request.isPartlySent;
     if (!isWhole) return this.sendHome(1);
-    if (!home.isIdle && !this.mustFlush) return false;
     const canAnswer = home.isIdle && !home.pairing.inDoubt && !session.inMulti;
     if (!canAnswer && !refuses) return this.sendHome(1);
     this.writeHome();
