@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadSettings } from '../config/load.js';
 import type { Sources } from '../config/sources.js';
+import { keepYoungHeapSmall } from './heap.js';
 import { createLog } from './log.js';
 
 const EXIT_FAILED = 1;
@@ -23,6 +24,7 @@ export async function runUntilSignalled(sources: Sources): Promise<never> {
   const { settings, warnings } = await loadSettings(sources);
   const log = await createLog(settings.log);
   for (const warning of warnings) log.warn(`${warning}.`);
+  keepYoungHeapSmall();
   const { startService } = await import('./service.js');
   const service = await startService(settings, log);
   let reloaded = Promise.resolve();

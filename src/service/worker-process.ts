@@ -1,5 +1,6 @@
 import cluster, { type Worker as Port } from 'node:cluster';
 import { openChannel } from './channel.js';
+import { keepYoungHeapSmall } from './heap.js';
 import { createLog } from './log.js';
 import type { PrimaryApi, SharedState, WorkerApi } from './protocol.js';
 import { Worker } from './worker.js';
@@ -9,6 +10,7 @@ import { Worker } from './worker.js';
 // A terminal sends these to the whole process group, and the primary acts on them for all.
 for (const signal of ['SIGINT', 'SIGHUP']) process.on(signal, () => {});
 
+keepYoungHeapSmall();
 const port = cluster.worker as Port;
 const log = await createLog(JSON.parse(process.argv[2]));
 

@@ -1,0 +1,9 @@
+import { setFlagsFromString } from 'node:v8';
+
+/**
+ * Stops V8's young generation at its present size. Loading modules would grow it to 32 MB or more, all of which turns
+ * resident in time, although the data path leaves little garbage. Its maximum can be set only on the command line.
+ */
+export function keepYoungHeapSmall(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
+}
