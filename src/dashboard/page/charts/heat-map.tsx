@@ -1,6 +1,5 @@
 import type { JSX } from 'preact';
 import { useContext, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { SLOT_COUNT } from '../../../keys/digest.js';
 import type { Ranking, Report } from '../../../report/report.js';
 import { countOf, formatBytes, formatCompact, formatShare } from '../../../text/numbers.js';
 import { Choice } from '../choice.js';
@@ -10,7 +9,8 @@ import { ThemeContext, themeColour } from '../theme.js';
 
 // Slots run down each column and then to the right, so that a shard's range is an upright band.
 const ROWS = 64;
-const COLUMNS = SLOT_COUNT / ROWS;
+const COLUMNS = 256;
+const SLOT_COUNT = ROWS * COLUMNS;
 const SHADES = 6;
 /** One cell is a few pixels, so slots with this share of the load also get a ring and a label. */
 const MARKED_SHARE = 0.05;

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { AUTOMATIC_RULE } from '../../../cache/settings.js';
+import type { AUTOMATIC_RULE } from '../../../cache/settings.js';
 import type { CacheCounts, CachedKeyStatus, CacheStatus, RuleStatus } from '../../../cache/status.js';
 import { countOf, formatBytes, formatCount, formatShare } from '../../../text/numbers.js';
 import type { KeyName } from '../data/source.js';
@@ -10,6 +10,8 @@ import { Panel } from './panel.js';
 import { describeFreshness, useRuleChanges } from './rule-change.js';
 
 const LISTED_KEYS = 10;
+/** Its module needs Node, so only its type comes to the browser. */
+const AUTOMATIC: typeof AUTOMATIC_RULE = '(automatic)';
 
 function countColumns<Row extends CacheCounts>(): Column<Row>[] {
   return [
@@ -46,7 +48,7 @@ export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProp
       title: '',
       kind: 'number',
       cell: ({ match }) =>
-        match !== AUTOMATIC_RULE && (
+        match !== AUTOMATIC && (
           <button type="button" class="link" aria-label={`Remove rule ${match}`} onClick={() => remove(match)}>
             Remove
           </button>
