@@ -193,10 +193,7 @@ export class OpEncoder {
     if (known !== undefined) return;
     this.commands.set(command, this.entry);
     this.out.text(command.name, FIELD_BYTES);
-    const { writes, readOnly, blocking } = command;
-    this.out.varint(
-      (writes ? layout.WRITES : 0) | (readOnly ? layout.READ_ONLY : 0) | (blocking ? layout.BLOCKING : 0),
-    );
+    this.out.varint(layout.TRAITS.reduce((traits, { bit, field }) => (command[field] ? traits | bit : traits), 0));
   }
 
   private writeArgs(op: Op): void {

@@ -18,9 +18,12 @@ export const SOURCE_SHIFT = 4;
 export const TTL_SHIFT = 8;
 export const KEYED_ELEMENTS = 1 << 12;
 
-export const WRITES = 1;
-export const READ_ONLY = 2;
-export const BLOCKING = 4;
+/** What the server said of a command, kept so that a reader needs no table of its own for a module's commands. */
+export const TRAITS = [
+  { bit: 1, field: 'writes', flag: 'write' },
+  { bit: 2, field: 'readOnly', flag: 'readonly' },
+  { bit: 4, field: 'blocking', flag: 'blocking' },
+] as const;
 
 /** An argument starts with its length times `ARG_KINDS`, plus one of these. */
 export const ARG_KINDS = 4;

@@ -1,0 +1,148 @@
+import { spell } from '../keys/spelling.js';
+import { countOf, formatCount } from '../text/numbers.js';
+import type { ReadOptions } from './input.js';
+import { learnCommand } from './learn-command.js';
+import { MonitorLine } from './monitor-line.js';
+import { TextInput } from './text-input.js';
+
+const LINE_FEED = 0x0a;
+const PLUS = 0x2b;
+/** A longer line is counted as unreadable, and is not held in memory. */
+const MAX_LINE_BYTES = 256 * 1024 * 1024;
+const MAX_REMEMBERED_ORIGINS = 100_000;
+/** How much of a line is searched for MONITOR's own start, past what a logger or an editor put in front. */
+const MAX_PREAMBLE_BYTES = 256;
+const AFTER_PREAMBLE = /(?<!\d)\d{10}\.\d+\s+\[\d/;
+/** Blank lines, and the replies to MONITOR and to the commands before it. */
+const NOT_TRAFFIC = /^(\xef\xbb\xbf)?\s*(\+?OK\s*)?$/;
+/** A log cut at its start may begin within a timestamp, which would then read as decades earlier. */
+const EARLIEST_WHOLE_TIME_MS = 1e12;
+const SCRIPT_ORIGIN = 'lua';
+/** MONITOR shows only commands that the server has, so such a name is no mistyped password. */
+const MODULE_COMMAND = /^\w+\.[\w.]+$/;
+const NO_BYTES = Buffer.alloc(0);
+
+interface Origin {
+  connection: number;
+  client: string;
+}
+
+/** Reads MONITOR's output, as redis-cli or a raw socket gives it. */
+export class MonitorInput extends TextInput {
+  private readonly line = new MonitorLine();
+  private readonly origins = new Map<string, Origin>();
+  private connections = 0;
+  private chunk: Buffer = NO_BYTES;
+  private at = 0;
+  private isAtEnd = false;
+  /** The start of a line that goes on in the next chunk. */
+  private pieces: Buffer[] = [];
+  private pieceBytes = 0;
+  private lineNumber = 0;
+  private commands = 0;
+  private unreadable = 0;
+  private firstUnreadable = 0;
+  private readonly moduleCommands = new Set<string>();
+
+  constructor(name: string, head: Buffer, chunks: AsyncIterator<Buffer>, options: ReadOptions) {
+    super(name, 'monitor', head, chunks, options);
+  }
+
+  protected feed(chunk: Buffer | null): void {
+    this.isAtEnd = chunk === null;
+    this.chunk = chunk ?? Buffer.of(LINE_FEED);
+    this.at = 0;
+  }
+
+  protected read(): boolean {
+    for (;;) {
+      const { chunk, at } = this;
+      const end = chunk.indexOf(LINE_FEED, at);
+      if (end < 0) {
+        this.keepPiece(chunk.subarray(at));
+        this.chunk = NO_BYTES;
+        return false;
+      }
+      this.at = end + 1;
+      this.lineNumber++;
+      if (this.pieceBytes === 0 ? this.readLine(chunk, at, end) : this.readJoinedLine(chunk.subarray(at, end)))
+        return true;
+    }
+  }
+
+  protected finish(): void {
+    const { name, warnings } = this.facts;
+    if (this.commands === 0 && this.unreadable > 0) {
+      throw new Error(
+        `${name} is not a recording, a MONITOR log or a RESP stream: line ${formatCount(this.firstUnreadable)} ` +
+          'should look like 1700000000.123456 [0 127.0.0.1:5000] "GET" "key"',
+      );
+    }
+    if (this.unreadable > 0) {
+      warnings.push(
+        `skipped ${countOf(this.unreadable, 'unreadable line')}; the first is line ${this.firstUnreadable}`,
+      );
+    }
+    if (this.moduleCommands.size > 0) {
+      warnings.push(`the keys of module commands are not counted: ${[...this.moduleCommands].slice(0, 10).join(', ')}`);
+    }
+  }
+
+  private keepPiece(piece: Buffer): void {
+    this.pieceBytes += piece.length;
+    if (this.pieceBytes > MAX_LINE_BYTES) this.pieces = [];
+    else if (piece.length > 0) this.pieces.push(piece);
+  }
+
+  private readJoinedLine(lastPiece: Buffer): boolean {
+    this.keepPiece(lastPiece);
+    const line = Buffer.concat(this.pieces);
+    this.pieces = [];
+    this.pieceBytes = 0;
+    return line.length === 0 ? this.skipLine() : this.readLine(line, 0, line.length);
+  }
+
+  private readLine(bytes: Buffer, start: number, end: number): boolean {
+    const { line, op } = this;
+    if (!line.readPrefix(bytes, bytes[start] === PLUS ? start + 1 : start, end)) {
+      const text = bytes.toString('latin1', start, Math.min(end, start + MAX_PREAMBLE_BYTES));
+      if (NOT_TRAFFIC.test(text)) return false;
+      const preamble = text.search(AFTER_PREAMBLE);
+      if (preamble < 0 || !line.readPrefix(bytes, start + preamble, end)) return this.skipLine();
+    }
+    op.clear();
+    if ((this.lineNumber === 1 && line.timeMs < EARLIEST_WHOLE_TIME_MS) || !line.readArgs(op)) return this.skipLine();
+    this.identifyOp();
+    // A last line may have been cut just after one of its arguments.
+    if (this.isAtEnd && op.argCount < Math.abs(op.command.arity)) return this.skipLine();
+    if (op.command === this.options.commands.unknown) this.nameModuleCommand();
+    const origin = this.origins.get(line.origin) ?? this.addOrigin(line.origin);
+    op.timeMs = line.timeMs;
+    op.db = line.db;
+    op.connection = origin.connection;
+    op.client = origin.client;
+    op.fromScript = line.origin === SCRIPT_ORIGIN;
+    this.commands++;
+    return true;
+  }
+
+  private skipLine(): false {
+    if (this.unreadable++ === 0) this.firstUnreadable = this.lineNumber;
+    return false;
+  }
+
+  private nameModuleCommand(): void {
+    const { op, options } = this;
+    const name = op.arg(0).toString('latin1', 0, MAX_PREAMBLE_BYTES).toLowerCase();
+    if (MODULE_COMMAND.test(name)) op.command = learnCommand(options.commands, name, []);
+    if (op.command !== options.commands.unknown) this.moduleCommands.add(name);
+  }
+
+  private addOrigin(text: string): Origin {
+    if (this.origins.size >= MAX_REMEMBERED_ORIGINS) this.origins.clear();
+    const host = text.startsWith('unix:') ? text : text.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
+    const origin = { connection: ++this.connections, client: spell(Buffer.from(host, 'latin1')) };
+    this.origins.set(text, origin);
+    return origin;
+  }
+}

@@ -1,0 +1,184 @@
+import { dirname, join } from 'node:path';
+import { brotliDecompressSync } from 'node:zlib';
+import type { CommandTable } from '../commands/table.js';
+import { countOf, formatBytes, formatCount } from '../text/numbers.js';
+import { formatDateTime } from '../text/time.js';
+import {
+  type BlockHeader,
+  BlockKind,
+  FILE_HEADER,
+  FILE_MAGIC,
+  FORMAT_VERSION,
+  headerOf,
+  MAX_PAYLOAD_BYTES,
+  payloadOf,
+} from './block.js';
+import { BlockScanner } from './block-scanner.js';
+import { MalformedBlock } from './byte-reader.js';
+import { readContext, readEnd } from './context-schema.js';
+import { type InputFacts, InputOp, type OpInput, type OpRun } from './input.js';
+import { OpDecoder } from './op-decoder.js';
+
+/** How far behind another worker's block a block may lie in the file and still be put back in order. */
+const REORDER_MS = 3000;
+/** Of each kind, so that a badly damaged file does not bury the report. */
+const MAX_LISTED = 5;
+
+function inflate({ inflatedBytes }: BlockHeader, block: Buffer): Buffer {
+  if (inflatedBytes > MAX_PAYLOAD_BYTES)
+    throw new MalformedBlock(`inflates past the limit of ${formatBytes(MAX_PAYLOAD_BYTES)}`);
+  try {
+    return brotliDecompressSync(payloadOf(block), { maxOutputLength: inflatedBytes, chunkSize: inflatedBytes + 64 });
+  } catch (error) {
+    const tooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
+    throw new MalformedBlock(tooLarge ? 'inflates past the size that it declares' : 'cannot be inflated');
+  }
+}
+
+/** A block, which stays compressed until its first op is wanted. */
+class BlockRun implements OpRun {
+  readonly op: InputOp;
+  readonly stream: number;
+  readonly ordinal: number;
+  readonly startMs: number;
+  readonly heldBytes: number;
+  private readonly open: () => OpDecoder;
+  private readonly onError: (error: unknown) => void;
+  private decoder: OpDecoder | null = null;
+
+  constructor(block: Buffer, startMs: number, commands: CommandTable, onError: (error: unknown) => void) {
+    const header = headerOf(block);
+    this.op = new InputOp(commands.unknown);
+    this.op.stream = header.stream;
+    this.stream = header.stream;
+    this.ordinal = header.ordinal;
+    this.startMs = startMs;
+    this.heldBytes = block.length;
+    this.open = () => new OpDecoder(header, inflate(header, block), commands, this.op);
+    this.onError = onError;
+  }
+
+  next(): boolean {
+    try {
+      this.decoder ??= this.open();
+      return this.decoder.next();
+    } catch (error) {
+      this.onError(error);
+      return false;
+    }
+  }
+}
+
+/** Reads every sound block of a recording, and says what is missing. */
+export class RecordingInput implements OpInput {
+  readonly facts: InputFacts;
+  horizonMs = Number.NEGATIVE_INFINITY;
+  private readonly chunks: AsyncIterator<Buffer>;
+  private readonly commands: CommandTable;
+  private readonly scanner = new BlockScanner(FILE_HEADER.length);
+  /** Each stream's latest block. */
+  private readonly latest = new Map<number, BlockHeader>();
+  private readonly listed = new Map<string, number>();
+  private latestMs = 0;
+  private hasEnd = false;
+
+  /** `head` is the start of the file, and `chunks` the rest. */
+  constructor(name: string, head: Buffer, chunks: AsyncIterator<Buffer>, commands: CommandTable) {
+    this.facts = { name, format: 'recording', timed: true, warnings: [], damaged: false };
+    this.chunks = chunks;
+    this.commands = commands;
+    if (head.length < FILE_HEADER.length) throw new Error(`${name} is cut short within its header, and holds no ops`);
+    const version = head.readUInt16LE(FILE_MAGIC.length);
+    if (version > FORMAT_VERSION) {
+      throw new Error(
+        `${name} has format version ${version}, and this Heatsink reads up to version ${FORMAT_VERSION}; use a newer one`,
+      );
+    }
+    if (!head.subarray(0, FILE_HEADER.length).equals(FILE_HEADER)) this.damage('headers', 'its header is damaged');
+    this.scanner.push(head.subarray(FILE_HEADER.length));
+  }
+
+  async pull(): Promise<OpRun | null> {
+    for (;;) {
+      const block = this.scanner.next();
+      const run = block && this.take(block);
+      if (run) return run;
+      if (block) continue;
+      const { done, value } = await this.chunks.next();
+      if (done) return this.finish();
+      this.scanner.push(value);
+    }
+  }
+
+  private take(block: Buffer): OpRun | null {
+    const header = headerOf(block);
+    const offset = this.scanner.blockAt;
+    const onError = (error: unknown): void => {
+      if (!(error instanceof MalformedBlock)) throw error;
+      this.damage('unreadable blocks', `the block at byte ${formatCount(offset)} is damaged: it ${error.message}`);
+    };
+    this.hasEnd = header.kind === BlockKind.End;
+    try {
+      if (header.kind === BlockKind.Context) this.facts.context = readContext(block);
+      const next = this.hasEnd ? readEnd(block).next : undefined;
+      if (next) this.facts.continuesIn = join(dirname(this.facts.name), next);
+    } catch (error) {
+      onError(error);
+    }
+    if (header.kind !== BlockKind.Ops && header.kind !== BlockKind.Gap) return null;
+    const previous = this.latest.get(header.stream);
+    this.noteMissingOps(previous, header);
+    this.latest.set(header.stream, header);
+    this.latestMs = Math.max(this.latestMs, header.lastMs);
+    this.horizonMs = header.firstMs - REORDER_MS;
+    return header.kind === BlockKind.Ops ? new BlockRun(block, header.firstMs, this.commands, onError) : null;
+  }
+
+  private noteMissingOps(
+    previous: BlockHeader | undefined,
+    { kind, ordinal, ops, firstMs, lastMs }: BlockHeader,
+  ): void {
+    const between = (fromMs: number, toMs: number): string =>
+      `between ${formatDateTime(fromMs)} and ${formatDateTime(toMs)}`;
+    const lost = previous ? ordinal - previous.ordinal - previous.ops : 0;
+    if (previous && lost > 0)
+      this.warn('losses', `it lacks ${countOf(lost, 'op')} ${between(previous.lastMs, firstMs)}`);
+    if (kind === BlockKind.Gap) {
+      this.warn(
+        'gaps',
+        `the proxy dropped ${countOf(ops, 'op')} ${between(firstMs, lastMs)} rather than hold up traffic`,
+      );
+    }
+  }
+
+  private finish(): null {
+    const { damagedBytes, firstDamageAt, waitingBytes } = this.scanner;
+    if (damagedBytes > 0) {
+      this.damage(
+        'bytes',
+        `skipped ${countOf(damagedBytes, 'damaged byte')}, the first at byte ${formatCount(firstDamageAt)}`,
+      );
+    }
+    if (!this.hasEnd || waitingBytes > 0) {
+      const partial = waitingBytes > 0 ? `, ${countOf(waitingBytes, 'byte')} into a block` : '';
+      const missing =
+        this.latestMs > 0 ? `any traffic after ${formatDateTime(this.latestMs)} is missing` : 'it holds no ops';
+      this.warn('ends', `it is cut short or still being written${partial}; ${missing}`);
+    }
+    for (const [kind, count] of this.listed) {
+      if (count > MAX_LISTED) this.facts.warnings.push(`it has ${formatCount(count - MAX_LISTED)} more such ${kind}`);
+    }
+    return null;
+  }
+
+  private damage(kind: string, message: string): void {
+    this.facts.damaged = true;
+    this.warn(kind, message);
+  }
+
+  private warn(kind: string, message: string): void {
+    const count = (this.listed.get(kind) ?? 0) + 1;
+    this.listed.set(kind, count);
+    if (count <= MAX_LISTED) this.facts.warnings.push(message);
+  }
+}
