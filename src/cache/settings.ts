@@ -1,4 +1,4 @@
-export { MAX_SHARED_REPLY_BYTES } from '../lanes/lane.js';
+export { MAX_SHARED_REPLY_BYTES } from '../lanes/limits.js';
 
 export type Serve = 'cache' | 'replicas' | 'copies';
 

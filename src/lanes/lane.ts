@@ -6,12 +6,11 @@ import { INCOMPLETE, MALFORMED } from '../resp/wire.js';
 import { clock, TICKS_PER_SECOND } from './clock.js';
 import type { HandshakeStep } from './identity.js';
 import { Fetch, type LaneRead, NEVER_MERGED, sameFrame } from './lane-read.js';
+import { MAX_SHARED_REPLY_BYTES } from './limits.js';
 import { type Network, readBuffer } from './network.js';
 import { Outlet } from './outlet.js';
 import { Task } from './scheduler.js';
 
-/** The largest reply that travels on a shared connection. */
-export const MAX_SHARED_REPLY_BYTES = 8 * 1024 * 1024;
 const SILENCE_TICKS = TICKS_PER_SECOND;
 const HANDSHAKE_TICKS = 2 * TICKS_PER_SECOND;
 const IDLE_TICKS = 60 * TICKS_PER_SECOND;
