@@ -102,6 +102,11 @@ export class Link {
     this.replies.hold();
   }
 
+  /** Takes nothing more from the client, whose writes then back up. */
+  stopReading(): void {
+    this.client.pause();
+  }
+
   /** From now on each whole frame from the server is replaced by what `rewrite` gives; '' drops it. */
   rewriteReplies(rewrite: (frame: string) => string): void {
     this.rewrite = rewrite;

@@ -1,0 +1,248 @@
+import t from 'tap';
+import { serverIsAtLeast, startRedis } from '../support/redis.js';
+import { startRig } from '../support/rig.js';
+import { eventually } from '../support/wait.js';
+import { bulk, request } from '../support/wire.js';
+
+const USERS = { lookups: 'lookups-secret ~* +@all', app: 'secret ~* +@all', narrow: 'secret ~probe:* +@all' };
+const userArgs = Object.entries({ ...USERS, blind: 'secret ~* +@all -info -hello' }).flatMap(([name, rules]) =>
+  `--user ${name} on >${rules}`.split(' '),
+);
+const rig = await startRig(t, {
+  args: ['--lane', 'always'],
+  redis: { args: userArgs },
+  credentials: 'lookups:lookups-secret',
+});
+const { redis, relay } = rig;
+
+/** A client that is using a lane, and that lane. */
+async function onLane(t, ...setUp) {
+  const client = await rig.connect(t, ...setUp);
+  return { client, lane: await rig.laneOf(client), home: rig.homeOf(client) };
+}
+
+t.test('there is one lane per user, database and protocol', async (t) => {
+  const lanes = [];
+  for (const setUp of ['PING', 'SELECT 1', 'HELLO 3', 'AUTH app secret', 'AUTH narrow secret']) {
+    const [first, second] = [await onLane(t, setUp), await onLane(t, setUp)];
+    t.ok(first.lane === second.lane, `clients share after ${setUp}`);
+    lanes.push(first.lane);
+  }
+  t.equal(new Set(lanes).size, lanes.length);
+  t.notOk(
+    lanes.some(({ opening }) => opening.includes('lookups')),
+    "the proxy's own credentials open none",
+  );
+});
+
+t.test("a lane has its client's rights", async (t) => {
+  await redis.direct.set('private', 'v');
+  const { client } = await onLane(t, 'HELLO 3 AUTH narrow secret');
+  await client.call('AUTH app wrong');
+  await rig.laneOf(client);
+  t.match(await client.call('GET private'), /^-NOPERM/);
+});
+
+t.test('a client whose password has since changed stays home', async (t) => {
+  await redis.direct.call('ACL', 'SETUSER', 'rotated', 'on', '>old', '~*', '+@all');
+  const client = await rig.connect(t, 'AUTH rotated old', 'SET rotated v');
+  await redis.direct.call('ACL', 'SETUSER', 'rotated', 'resetpass', '>new');
+  t.ok(await rig.staysHome(client));
+  t.equal(await client.call('GET rotated'), bulk('v'));
+});
+
+t.test('one address that leads to two servers does not mix them', async (t) => {
+  const second = await startRedis(t, { args: userArgs });
+  await redis.direct.set('server', 'first');
+  await second.direct.set('server', 'second');
+  const early = await onLane(t);
+  relay.targetPort = second.port;
+  t.teardown(() => Object.assign(relay, { targetPort: redis.port }));
+  const late = await rig.connect(t);
+  const answers = async (client) => {
+    const seen = new Set();
+    for (let read = 0; read < 20; read++) seen.add(await client.call('GET server'));
+    return [...seen];
+  };
+  t.same(await answers(late), [bulk('second')]);
+  early.lane.cut();
+  t.same(await answers(early.client), [bulk('first')], 'not even when its lane is reopened');
+});
+
+t.test("a client stays home where the server's identity cannot be read", async (t) => {
+  t.ok(await rig.staysHome(await rig.connect(t, 'AUTH blind secret')));
+});
+
+t.test('home must answer a read without error first, and again after each change of identity', async (t) => {
+  await redis.direct.rpush('a-list', 'x');
+  await onLane(t);
+  const client = await rig.connect(t);
+  t.match(await client.call('GET a-list'), /^-WRONGTYPE/);
+  t.ok((await rig.nextRoute(client)) === rig.homeOf(client), 'an error does not count');
+  for (const change of ['AUTH app secret', 'HELLO 3', 'SELECT 1', 'RESET']) {
+    await rig.laneOf(client);
+    await client.call(change);
+    t.ok((await rig.nextRoute(client)) === rig.homeOf(client), change);
+  }
+});
+
+t.test('after requirepass is set, old connections read on and new ones do not', async (t) => {
+  await redis.direct.set('guarded', 'v');
+  const old = await onLane(t);
+  await redis.direct.config('SET', 'requirepass', 'now-needed');
+  t.teardown(() => redis.direct.config('SET', 'requirepass', ''));
+  const newcomer = await rig.connect(t);
+  for (let read = 0; read < 3; read++) t.match(await newcomer.call('GET guarded'), /^-NOAUTH/);
+  t.equal(await old.client.call('GET guarded'), bulk('v'));
+  old.lane.cut();
+  t.equal(await old.client.call('GET guarded'), bulk('v'), 'even when the lane cannot be reopened');
+  await old.client.call('RESET');
+  for (let read = 0; read < 3; read++) t.match(await old.client.call('GET guarded'), /^-NOAUTH/);
+});
+
+t.test('state that a lane cannot copy keeps a client home', async (t) => {
+  const cases = [
+    [['MULTI', 'SELECT 4', 'EXEC']],
+    [['MULTI', 'AUTH app secret', 'EXEC']],
+    [['NOSUCHCOMMAND']],
+    [['CLIENT TRACKING ON']],
+    [['CLIENT REPLY ON']],
+    ...(serverIsAtLeast(7, 2) ? [[['CLIENT NO-TOUCH ON']]] : []),
+    [['MULTI'], 'DISCARD'],
+    [['WATCH k'], 'UNWATCH'],
+    [['WATCH k', 'EXEC'], 'UNWATCH'],
+    [['SUBSCRIBE channel'], 'RESET'],
+  ];
+  for (const [commands, undo] of cases) {
+    const { client } = await onLane(t, 'HELLO 3', 'SELECT 4');
+    await client.pipeline(...commands);
+    t.ok(await rig.staysHome(client), commands.join(', '));
+    if (!undo) continue;
+    await client.call(undo);
+    t.ok(await rig.laneOf(client), `until ${undo}`);
+  }
+});
+
+t.test('only listed, well-formed reads in unmixed batches take a lane', async (t) => {
+  const { client, lane } = await onLane(t, 'SELECT 5');
+  const batches = [
+    ['SET only v'],
+    ['TOUCH only'],
+    ['GETEX only'],
+    ['SCAN 0'],
+    ['GET only extra'],
+    ['GET only', 'DEL only'],
+  ];
+  for (const batch of batches) {
+    await rig.laneOf(client);
+    await client.pipeline(...batch);
+    t.notOk(lane.recent.includes(request(batch[0])), batch.join(', '));
+  }
+});
+
+t.test('a read follows whatever is in flight at home', async (t) => {
+  const { client, home } = await onLane(t, 'SELECT 5');
+  home.requests.hold();
+  client.send('SET ordered new');
+  await eventually('the write to leave', () => home.requests.waiting.includes('ordered'));
+  client.send('GET ordered');
+  await eventually('the read to follow it', () => home.requests.waiting.includes(request('GET ordered')));
+  home.requests.release();
+  t.same(await client.frames(2), ['+OK\r\n', bulk('new')]);
+});
+
+t.test("a write waits for its client's lane replies", async (t) => {
+  const { client, lane, home } = await onLane(t, 'SELECT 5', 'SET awaited old');
+  lane.requests.hold();
+  client.send('GET awaited');
+  await eventually('the read to leave', () => lane.requests.waiting);
+  client.send('SET awaited new');
+  await (await rig.connect(t)).call('PING');
+  t.notMatch(home.recent, request('SET awaited new'));
+  lane.requests.release();
+  t.same(await client.frames(2), [bulk('old'), '+OK\r\n']);
+});
+
+t.test('merging', async (t) => {
+  const crowd = [];
+  for (let count = 0; count < 5; count++) crowd.push(await onLane(t, 'SELECT 6'));
+  const [{ client: first, lane }, { client: second }] = crowd;
+  await first.pipeline('MSET equal v sent old flag 1 data 1', 'SADD dice 1 2 3');
+  const allSend = async (command) => {
+    await rig.inOneTurn(() => crowd.map(({ client }) => client.send(command)));
+    return Promise.all(crowd.map(({ client }) => client.frame()));
+  };
+
+  t.same(await allSend('GET equal'), Array(5).fill(bulk('v')));
+  t.ok(rig.timesSent('GET equal') < 5, 'equal reads that wait together go once');
+  await allSend('SRANDMEMBER dice');
+  t.equal(rig.timesSent('SRANDMEMBER dice'), 5, 'random replies are not shared');
+
+  lane.replies.hold();
+  first.send('GET sent');
+  await eventually('Redis to answer', () => lane.replies.waiting);
+  await crowd[2].client.call('SET sent new');
+  second.send('GET sent');
+  await crowd[2].client.call('PING');
+  lane.replies.release();
+  t.same([await first.frame(), await second.frame()], [bulk('old'), bulk('new')], 'none joins a read already sent');
+
+  for (const [leader, follower] of [
+    [first, second],
+    [second, first],
+  ]) {
+    await rig.inOneTurn(() => {
+      leader.send('GET data');
+      follower.send('GET flag', 'GET data');
+    });
+    await Promise.all([leader.frames(1), follower.frames(2)]);
+    t.ok(lane.recent.lastIndexOf('data') > lane.recent.lastIndexOf('flag'), 'nor one ahead of its own previous read');
+  }
+});
+
+t.test('when a lane fails in the middle of a reply, the reads go home again, in order', async (t) => {
+  const { client, lane, home } = await onLane(t, 'SELECT 7', 'MSET a 1 b partial c 3');
+  let seen = 0;
+  lane.rewriteReplies((frame) => [frame, frame.slice(0, 6), ''][seen++]);
+  client.send('GET a', 'GET b', 'GET c');
+  await eventually('Redis to answer', () => seen === 3);
+  await (await rig.connect(t)).call('PING');
+  lane.cut();
+  t.same(await client.frames(3), [bulk(1), bulk('partial'), bulk(3)]);
+  t.match(home.recent, request('GET b', 'GET c'));
+  t.ok((await rig.laneOf(client)) !== lane, 'and a new lane opens');
+});
+
+t.test('an error on a lane is replaced by what home says, for that client only', async (t) => {
+  const [{ client, lane, home }, other] = [
+    await onLane(t, 'SELECT 8', 'MSET a 1 b 2 c 3'),
+    await onLane(t, 'SELECT 8'),
+  ];
+  lane.rewriteReplies((frame) => (frame === bulk(2) ? '-NOPERM only here\r\n' : frame));
+  await rig.inOneTurn(() => {
+    client.send('GET a', 'GET b', 'GET c');
+    other.client.send('GET c');
+  });
+  t.same(await client.frames(3), [bulk(1), bulk(2), bulk(3)]);
+  t.equal(await other.client.frame(), bulk(3));
+  t.match(home.recent, request('GET b', 'GET c'));
+});
+
+t.test('an oversized reply comes from home, where its key then stays', async (t) => {
+  const size = 9 * 1024 * 1024;
+  const { client, home } = await onLane(t, 'SELECT 9', ['SETRANGE', 'huge', size - 1, 'x'], 'SET small v');
+  const [huge, small] = await client.pipeline('GET huge', 'GET small');
+  t.ok(huge === bulk(`${'\0'.repeat(size - 1)}x`));
+  t.equal(small, bulk('v'));
+  t.match(home.recent, request('GET huge'));
+  await rig.laneOf(client);
+  const before = rig.timesSent('GET huge');
+  await client.call('GET huge');
+  t.equal(rig.timesSent('GET huge'), before + 1, 'it is not tried on a lane again');
+});
+
+t.test('a blank line keeps home from looking idle', async (t) => {
+  const { client, home } = await onLane(t, 'SELECT 10');
+  await eventually('a blank line', async () => (await rig.nextRoute(client)) && /\n\r?\n$/.test(home.recent));
+  t.equal(await client.call('ECHO in-step'), bulk('in-step'));
+});

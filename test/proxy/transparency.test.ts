@@ -1,0 +1,50 @@
+import t from 'tap';
+import { startRig } from '../support/rig.js';
+import { dialogues } from './dialogues.js';
+import { converse, randomStream, SHARED_DATA } from './streams.js';
+
+const ROUNDS = Number(process.env.FUZZ_RUNS ?? 2);
+const FIRST_SEED = Number(process.env.FUZZ_SEED ?? 1);
+const STREAM_LENGTH = 150;
+const CROWD = 8;
+
+/** The lines around the first difference, which is all that is worth printing of two long transcripts. */
+function firstDifference(found, wanted) {
+  const at = [...wanted, undefined].findIndex((line, index) => line !== found[index]);
+  const around = (lines) => lines.slice(Math.max(0, at - 6), at + 4).map((line) => line.slice(0, 80));
+  return at < 0 ? undefined : { line: at, proxied: around(found), direct: around(wanted) };
+}
+
+for (const args of [[], ['--lane', 'always'], ['--cache', '*']]) {
+  t.test(`the bytes are Redis's own with ${args.join(' ') || 'default settings'}`, async (t) => {
+    const { redis, relay, proxy } = await startRig(t, { args });
+    await redis.direct.call('ACL', 'SETUSER', 'app', 'on', '>secret', '~*', '+@all');
+
+    async function compare(name, streams) {
+      const transcripts = [];
+      for (const port of [redis.port, proxy.port]) {
+        await redis.direct.pipeline([['flushall'], ...SHARED_DATA.map((words) => ['call', ...words])]).exec();
+        transcripts.push(await Promise.all(streams.map((steps) => converse(t, port, steps))));
+      }
+      const [direct, proxied] = transcripts;
+      t.same(proxied.map((lines, index) => firstDifference(lines, direct[index])).filter(Boolean), [], name);
+    }
+
+    for (let round = FIRST_SEED; round < FIRST_SEED + ROUNDS; round++) {
+      const streams = Array.from({ length: 1 + CROWD }, (_, index) => randomStream(round * 100 + index, STREAM_LENGTH));
+      await compare(`one client, seed ${round}`, streams.slice(0, 1));
+      await compare(`many clients, seed ${round}`, streams.slice(1));
+    }
+
+    const ownersOfKeys = (link) => new Set(link.recent.match(/\n\d+(?=:string)/g));
+    t.ok(
+      relay.links.some((link) => ownersOfKeys(link).size > 1),
+      'clients did share a connection',
+    );
+    if (args.includes('--cache')) t.ok((await proxy.report()).totals.cacheHits > 0, 'the cache did answer');
+
+    for (const protocol of [2, 3]) {
+      for (const [name, steps] of dialogues(protocol)) await compare(`RESP${protocol}: ${name}`, [steps]);
+    }
+  });
+}
