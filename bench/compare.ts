@@ -11,6 +11,7 @@ const HEADINGS = {
   opsPerSecond: 'ops/s',
   p50Us: 'p50 µs',
   p99Us: 'p99 µs',
+  maxUs: 'max µs',
   proxyCpuUs: 'proxy CPU µs/op',
   redisCpuUs: 'Redis CPU µs/op',
   busiestCpuUs: 'busiest server µs/op',
@@ -29,6 +30,8 @@ export interface Workload {
   /** Stores what the load reads. */
   prepare?(): Promise<unknown>;
   load: Load;
+  /** For a contender that takes longer than usual to reach its stride. */
+  warmUpSeconds?: number;
   targets?(of: Results): [label: string, value: number, bound: Bound][];
 }
 
@@ -46,6 +49,11 @@ export function fasterPeer(of: Results): Figures {
   return first.opsPerSecond > second.opsPerSecond || Number.isNaN(second.opsPerSecond) ? first : second;
 }
 
+/** Heatsink's throughput over another contender's, by default the faster peer's. */
+export function heatsinkOver(of: Results, other: Figures = fasterPeer(of)): number {
+  return of('heatsink').opsPerSecond / other.opsPerSecond;
+}
+
 /** Runs ever longer loads, and gives the rate of the last. */
 async function warmUp(load: Load, endpoint: Endpoint, seconds: number): Promise<number> {
   let wanted = FIRST_WARM_UP_OPS;
@@ -61,11 +69,11 @@ async function warmUp(load: Load, endpoint: Endpoint, seconds: number): Promise<
 async function measure(load: Load, { endpoint, servers, opsPerRound }: Entrant): Promise<Figures> {
   const readCpu = () => [endpoint.pid, ...servers.map(({ child }) => child.pid)].map((pid) => pid && cpuSeconds(pid));
   const before = readCpu();
-  const { ops, seconds, p50Us, p99Us } = await load(endpoint, opsPerRound);
+  const { ops, seconds, p50Us, p99Us, maxUs } = await load(endpoint, opsPerRound);
   const [proxyCpuUs, ...serverCpuUs] = readCpu().map((after, index) => ((after - before[index]) * 1e6) / ops);
   const redisCpuUs = serverCpuUs.reduce((sum, used) => sum + used);
   const busiestCpuUs = servers.length > 1 ? Math.max(...serverCpuUs) : Number.NaN;
-  return { opsPerSecond: ops / seconds, p50Us, p99Us, proxyCpuUs, redisCpuUs, busiestCpuUs };
+  return { opsPerSecond: ops / seconds, p50Us, p99Us, maxUs, proxyCpuUs, redisCpuUs, busiestCpuUs };
 }
 
 function mediansOf(rounds: Figures[]): Figures {
@@ -103,8 +111,9 @@ function runRounds(bench: Bench, servers: TestRedis[], workload: Workload): Prom
       owner.teardown(() => pin(pid, cores));
     }
 
+    const { warmUpSeconds = Math.min(bench.seconds(), LONGEST_WARM_UP_SECONDS) } = workload;
     for (const entrant of entrants) {
-      const rate = await warmUp(workload.load, entrant.endpoint, Math.min(bench.seconds(), LONGEST_WARM_UP_SECONDS));
+      const rate = await warmUp(workload.load, entrant.endpoint, warmUpSeconds);
       entrant.opsPerRound = Math.ceil(rate * bench.seconds());
     }
     for (let round = 0; round < bench.options.rounds; round++) {

@@ -14,6 +14,7 @@ export interface LoadResult {
   seconds: number;
   p50Us: number;
   p99Us: number;
+  maxUs: number;
 }
 
 /** Sends about this many ops, as fast as they are answered. */
@@ -44,8 +45,14 @@ export function redisBenchmark(command: (string | number)[], shape: BenchmarkSha
       ...command,
     ]).exited;
     if (status !== 0) throw new Error(`redis-benchmark failed: ${stderr.trim()}`);
-    const [rate, , , p50Ms, , p99Ms] = stdout.trim().split('","').slice(-7).map(Number.parseFloat);
-    return { ops, seconds: ops / Math.min(rate, ops * 1000), p50Us: p50Ms * 1000, p99Us: p99Ms * 1000 };
+    const [rate, , , p50Ms, , p99Ms, maxMs] = stdout.trim().split('","').slice(-7).map(Number.parseFloat);
+    return {
+      ops,
+      seconds: ops / Math.min(rate, ops * 1000),
+      p50Us: p50Ms * 1000,
+      p99Us: p99Ms * 1000,
+      maxUs: maxMs * 1000,
+    };
   };
 }
 
@@ -92,7 +99,13 @@ export function scripted({ clients = USUAL_CLIENTS, batchOps, nextBatch }: Scrip
       const startMs = performance.now();
       await Promise.all(sockets.map(drive));
       const seconds = (performance.now() - startMs) / 1000;
-      return { ops: batches * batchOps, seconds, p50Us: latencies.percentile(50), p99Us: latencies.percentile(99) };
+      return {
+        ops: batches * batchOps,
+        seconds,
+        p50Us: latencies.percentile(50),
+        p99Us: latencies.percentile(99),
+        maxUs: latencies.max,
+      };
     } finally {
       for (const socket of sockets) socket.destroy();
     }

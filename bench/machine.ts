@@ -44,6 +44,16 @@ export function openDescriptors(pid: number): number {
   return sumOverFamily(pid, (member) => readdirSync(`/proc/${member}/fd`).length);
 }
 
+/** The most descriptors that a process started from here can have. */
+export function descriptorLimit(): number {
+  return Number(/^Max open files\s+\S+\s+(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))[1]);
+}
+
+/** Sets one of a running process's soft limits. */
+export function setLimit(pid: number, resource: 'nofile' | 'fsize', limit: number): void {
+  execFileSync('prlimit', ['--pid', String(pid), `--${resource}=${limit}:`]);
+}
+
 /** The cores that this process may use. */
 export function allowedCores(): number[] {
   return statusField(process.pid, 'Cpus_allowed_list')

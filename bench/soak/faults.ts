@@ -1,0 +1,71 @@
+import { statSync } from 'node:fs';
+import { connect } from 'node:net';
+import type { TestProxy } from '../../test/support/heatsink.js';
+import type { Random } from '../../test/support/random.js';
+import type { Link, Relay } from '../../test/support/relay.js';
+import { eventually, sleep } from '../../test/support/wait.js';
+import { childrenOf, descriptorLimit, openDescriptors, setLimit } from '../machine.js';
+import { CLIENT_NAME } from './client.js';
+
+const FAULT_MS = 1000;
+const CROWD = 300;
+
+export interface Stage {
+  proxy: TestProxy;
+  relay: Relay;
+  random: Random;
+  recording: string;
+  restartRedis(): Promise<void>;
+}
+
+const isHome = (link: Link) => link.opening.includes(CLIENT_NAME);
+
+function someLinks({ relay, random }: Stage): Link[] {
+  return relay.links.filter((link) => link.isOpen && random.chance(0.4));
+}
+
+async function crowdIn(port: number): Promise<void> {
+  const sockets = Array.from({ length: CROWD }, () => connect(port, '127.0.0.1').on('error', () => {}));
+  await sleep(FAULT_MS);
+  for (const socket of sockets) socket.destroy();
+}
+
+export const FAULTS: Record<string, (stage: Stage) => Promise<unknown>> = {
+  'Redis restarted': (stage) => stage.restartRedis(),
+
+  'connections reset': async (stage) => someLinks(stage).map((link) => link.cut()),
+
+  async 'connections stalled'(stage) {
+    const flows = someLinks(stage).map((link) => stage.random.pick([link.requests, link.replies]));
+    for (const flow of flows) flow.hold();
+    await sleep(FAULT_MS);
+    for (const flow of flows) flow.release();
+  },
+
+  // A client's own connection would hang without the proxy too, so those are ended. The proxy must give up on the rest.
+  async 'connections black-holed'(stage) {
+    const links = someLinks(stage);
+    for (const link of links) link.blackHole();
+    await sleep(FAULT_MS);
+    for (const link of links.filter(isHome)) link.cut();
+  },
+
+  // Always the youngest, so that the other lives long enough to show a leak.
+  async 'worker killed'({ proxy }) {
+    const workers = childrenOf(proxy.child.pid);
+    process.kill(workers.at(-1), 'SIGKILL');
+    await eventually('a new worker', () => childrenOf(proxy.child.pid).some((pid) => !workers.includes(pid)));
+  },
+
+  // A limit on file size makes writes fail as a full disk does, and needs no privileges.
+  "recording's disk full": async ({ proxy, recording }) => setLimit(proxy.child.pid, 'fsize', statSync(recording).size),
+
+  'crowd of silent clients': ({ proxy }) => crowdIn(proxy.port),
+
+  async 'out of descriptors'({ proxy }) {
+    const workers = childrenOf(proxy.child.pid);
+    for (const pid of workers) setLimit(pid, 'nofile', openDescriptors(pid) + 20);
+    await crowdIn(proxy.port);
+    for (const pid of workers) setLimit(pid, 'nofile', descriptorLimit());
+  },
+};

@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { startProxy } from '../../test/support/heatsink.js';
+import { scratchFolder } from '../../test/support/process.js';
+import { seededRandom } from '../../test/support/random.js';
+import { connectRaw } from '../../test/support/raw-client.js';
+import { startRedis } from '../../test/support/redis.js';
+import { startRelay } from '../../test/support/relay.js';
+import { sleep } from '../../test/support/wait.js';
+import type { Bench } from '../bench.js';
+import { childrenOf, openDescriptors, residentBytes } from '../machine.js';
+import { NAMED, type Outcome, SoakClient } from '../soak/client.js';
+import { FAULTS, type Stage } from '../soak/faults.js';
+
+export const onlyWhenNamed = true;
+
+const CLIENTS = 40;
+const CALM_MS = 1000;
+const FAULT_NAMES = Object.keys(FAULTS);
+
+async function setStage(bench: Bench) {
+  // With a save point, Redis writes everything out when it is told to stop.
+  const args = ['--dir', scratchFolder(), '--save', 3600, 1];
+  let redis = await startRedis(bench, { args });
+  await redis.direct.mset(NAMED.flatMap((key) => [key, key]));
+  const relay = await startRelay(bench, redis.port);
+  const recording = join(scratchFolder(), 'soak.recording');
+  const proxy = await startProxy(bench, relay.address, {
+    args: ['--workers', 2, '--cache', 'cached:*', '--record', recording],
+  });
+  const restartRedis = async () => {
+    redis.direct.disconnect();
+    await redis.stop('SIGTERM');
+    redis = await startRedis(bench, { args, port: redis.port });
+  };
+  return { proxy, relay, recording, restartRedis, random: seededRandom(1) } satisfies Stage;
+}
+
+/** Lets go of connections that the proxy has closed, which the relay would otherwise remember for the whole run. */
+function forgetClosedLinks({ relay }: Stage): void {
+  for (const link of relay.links.splice(0)) {
+    if (link.isOpen) relay.links.push(link);
+    else link.cut();
+  }
+}
+
+/** Faults under load, in two halves. Memory and descriptors are compared in the quiet after each. */
+export async function run(bench: Bench): Promise<void> {
+  if (!bench.wants('soak')) return;
+  const stage = await setStage(bench);
+  const { pid } = stage.proxy.child;
+  const [eldestWorker] = childrenOf(pid);
+  const outcome: Outcome = { replies: 0, connections: 0, wrong: [], hangs: [] };
+  const clients = Array.from({ length: CLIENTS }, (_, index) => new SoakClient(index, stage.proxy.port, outcome));
+  const halfMs = (bench.seconds(600) * 1000) / 2;
+  const halves = [];
+  let faults = 0;
+
+  for (const half of ['first half', 'second half']) {
+    const endMs = performance.now() + halfMs;
+    const before = { ...outcome, faults };
+    let isRunning = true;
+    const running = clients.map((client) => client.runWhile(() => isRunning));
+    try {
+      while (performance.now() < endMs) {
+        await sleep(CALM_MS);
+        await FAULTS[FAULT_NAMES[faults++ % FAULT_NAMES.length]](stage);
+        forgetClosedLinks(stage);
+      }
+      await sleep(CALM_MS);
+    } finally {
+      isRunning = false;
+      await Promise.all(running);
+    }
+    await sleep(CALM_MS);
+    halves.push({
+      half,
+      faults: faults - before.faults,
+      connections: outcome.connections - before.connections,
+      replies: outcome.replies - before.replies,
+      megabytes: residentBytes(pid) / 2 ** 20,
+      descriptors: openDescriptors(pid),
+    });
+  }
+  const direct = await connectRaw(bench, stage.relay.targetPort);
+  for (const client of clients) await client.audit(direct);
+
+  const [first, second] = halves;
+  const headings = ['', 'faults', 'connections', 'replies', 'resident MB', 'descriptors'];
+  bench.table(`soak: ${FAULT_NAMES.join(', ')}`, headings, halves.map(Object.values));
+  const crashes = Number(!stage.proxy.isRunning() || !childrenOf(pid).includes(eldestWorker));
+  bench.target('soak, wrong replies', outcome.wrong.length, { atMost: 0 });
+  bench.target('soak, hangs', outcome.hangs.length, { atMost: 0 });
+  bench.target('soak, crashes', crashes, { atMost: 0 });
+  bench.target("soak, second half's replies over the first's", second.replies / first.replies, { atLeast: 0.5 });
+  bench.target('soak, memory at the end over half way', second.megabytes / first.megabytes, { atMost: 1.1 });
+  bench.target('soak, descriptors gained since half way', second.descriptors - first.descriptors, { atMost: 8 });
+  const problems = [...outcome.wrong, ...outcome.hangs].slice(0, 10);
+  if (crashes > 0) problems.push(stage.proxy.output.stderr.slice(-2000));
+  if (problems.length > 0) throw new Error(problems.join('\n'));
+}
