@@ -21,12 +21,13 @@ export function Icon({ name }: { name: keyof typeof OUTLINES }): JSX.Element {
 interface IconButtonProps {
   icon: keyof typeof OUTLINES;
   label: string;
+  disabled?: boolean;
   onClick(): void;
 }
 
-export function IconButton({ icon, label, onClick }: IconButtonProps): JSX.Element {
+export function IconButton({ icon, label, ...rest }: IconButtonProps): JSX.Element {
   return (
-    <button type="button" class="icon-button" aria-label={label} title={label} onClick={onClick}>
+    <button type="button" class="icon-button" aria-label={label} title={label} {...rest}>
       <Icon name={icon} />
     </button>
   );

@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useContext, useLayoutEffect, useRef } from 'preact/hooks';
 import type uPlot from 'uplot';
 import { formatClock } from '../../../text/time.js';
+import { ratesOver } from '../rates.js';
 import { ThemeContext } from '../theme.js';
 import { type Brush, pressKey, type Span } from './brush.js';
 import { createPlot, type PlotStyle } from './plot.js';
@@ -27,7 +28,7 @@ export function rateLine<Point extends Span>(
   return {
     label,
     colour,
-    values: points.map((point) => (amountOf(point) * 1000) / point.durationMs),
+    values: ratesOver(points, points.map(amountOf)),
     overall: points.length > 0 ? (total(amountOf) * 1000) / total((point) => point.durationMs) : null,
   };
 }

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { ratesOver } from '../rates.js';
 import type { Span } from './brush.js';
 
 const WIDTH = 120;
@@ -7,13 +8,14 @@ const HEIGHT = 20;
 /** A row's rate over the timeline, scaled to its own peak. */
 export function Sparkline({ series, points }: { series: number[]; points: Span[] }): JSX.Element | null {
   if (points.length < 2) return null;
-  const rates = points.map(({ durationMs }, index) => series[index] / durationMs);
-  const peak = Math.max(...rates) || 1;
+  const rates = ratesOver(points, series);
+  const peak = Math.max(...rates.map(Number)) || 1;
   const firstMs = points[0].startMs;
   const spanMs = points[points.length - 1].startMs - firstMs;
-  const corners = points.map(({ startMs }, index) =>
-    [((startMs - firstMs) / spanMs) * WIDTH, HEIGHT - (rates[index] / peak) * HEIGHT].map((at) => at.toFixed(1)),
-  );
+  const corners = rates.flatMap((rate, index) => {
+    const x = ((points[index].startMs - firstMs) / spanMs) * WIDTH;
+    return rate === null ? [] : `${x.toFixed(1)},${(HEIGHT - (rate / peak) * HEIGHT).toFixed(1)}`;
+  });
   return (
     <svg class="sparkline" viewBox={`0 0 ${WIDTH} ${HEIGHT}`} preserveAspectRatio="none" aria-hidden="true">
       <polygon points={`0,${HEIGHT} ${corners.join(' ')} ${WIDTH},${HEIGHT}`} />

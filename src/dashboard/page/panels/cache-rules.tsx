@@ -6,8 +6,8 @@ import type { KeyName } from '../data/source.js';
 import { shareOf } from '../rates.js';
 import { KeyLink, minor, nameColumn, numberColumn } from '../tables/cells.js';
 import { type Column, Table } from '../tables/table.js';
+import { describeFreshness, useChanges } from './changes.js';
 import { Panel } from './panel.js';
-import { describeFreshness, useRuleChanges } from './rule-change.js';
 
 const LISTED_KEYS = 10;
 /** Its module needs Node, so only its type comes to the browser. */
@@ -35,7 +35,7 @@ interface CacheRulesProps {
 }
 
 export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProps): JSX.Element {
-  const { remove, obstacle } = useRuleChanges(onChanged);
+  const { remove, obstacle } = useChanges(onChanged);
   const ruleColumns: Column<RuleStatus>[] = [
     nameColumn('Rule', ({ match }) => match),
     ...minor<RuleStatus>({

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
+import { adviceOf } from '../../../report/advice.js';
 import type { Finding, Report } from '../../../report/report.js';
 import { countOf } from '../../../text/numbers.js';
 import type { KeyName } from '../data/source.js';
@@ -34,17 +35,17 @@ interface FindingsProps {
 }
 
 function FindingItem({ finding, report, onOpenKey }: FindingsProps & { finding: Finding }): JSX.Element {
-  const { kind, subject, severity, summary, remedy, command } = finding;
+  const { kind, subject, severity, summary, command } = finding;
   const key = report.keys.find((row) => row.key === subject);
   return (
     <li class="finding">
       <span class={`status ${severity}`} title={severity}>
         <span class="unseen">{severity}: </span>
-        {kind.replaceAll('-', ' ')}
+        {kind.replaceAll('-', ' ').replace(/\b(ttl|keys)\b/, (word) => word.toUpperCase())}
       </span>
       <div>
         <p class="summary">{summary}</p>
-        <p class="muted">{remedy}</p>
+        <p class="muted">{adviceOf(finding)}</p>
       </div>
       <div class="actions">
         {command && <Command text={command} />}

@@ -6,7 +6,7 @@ import { LOGO_PATH } from '../../logo.js';
 import type { Snapshot } from '../../snapshot.js';
 import { Choice } from '../choice.js';
 import { needsToken, Refusal } from '../data/api.js';
-import { DEFAULT_VIEW, type View, viewOf } from '../data/view.js';
+import { DEFAULT_VIEW, type View } from '../data/view.js';
 import { IconButton } from '../icon.js';
 import { type Theme, ThemeContext } from '../theme.js';
 
@@ -42,7 +42,10 @@ function LiveControls({
   const { lastMs, atMs } = view;
   const goLive = (): void => onView(LENGTHS_MS.includes(lastMs) ? { lastMs } : DEFAULT_VIEW);
   const moveTo = (endMs: number): void => (endMs < Date.now() ? onView({ lastMs, atMs: endMs }) : goLive());
-  const earlier = (): void => onView({ lastMs, atMs: (atMs ?? window.endMs) - lastMs });
+  // The proxy shortens a window that reaches back beyond what it remembers.
+  const isAtStart = window.endMs - window.startMs < lastMs;
+  const wholeEndMs = Math.floor(window.endMs / 1000) * 1000;
+  const earlier = (): void => onView({ lastMs, atMs: (atMs ?? wholeEndMs) - lastMs });
   return (
     <>
       {atMs !== undefined && (
@@ -51,9 +54,9 @@ function LiveControls({
         </button>
       )}
       <div class="steps">
-        <IconButton icon="earlier" label="Earlier" onClick={earlier} />
+        <IconButton icon="earlier" label="Earlier" disabled={isAtStart} onClick={earlier} />
         {atMs === undefined ? (
-          <IconButton icon="pause" label="Pause" onClick={() => onView({ ...viewOf(window), lastMs })} />
+          <IconButton icon="pause" label="Pause" onClick={() => onView({ lastMs, atMs: wholeEndMs })} />
         ) : (
           <IconButton icon="later" label="Later" onClick={() => moveTo(atMs + lastMs)} />
         )}

@@ -4,7 +4,7 @@ import type { CacheStatus } from '../../../cache/status.js';
 import { exactGlob } from '../../../keys/glob.js';
 import type { KeyReport } from '../../../report/report.js';
 import { countOf, formatBytes } from '../../../text/numbers.js';
-import { describeFreshness, useRuleChanges } from './rule-change.js';
+import { describeFreshness, useChanges } from './changes.js';
 
 const MAX_STALE_CHOICES_MS = [0, 10, 1000, 10_000];
 
@@ -23,7 +23,7 @@ function explainChoice(maxStaleMs: number): string {
 /** Adds or removes the rule for exactly this key. A wider rule is left to the table of rules. */
 export function KeyCache({ detail, cache, onChanged }: KeyCacheProps): JSX.Element {
   const [maxStaleMs, setMaxStaleMs] = useState(0);
-  const { add, remove, obstacle } = useRuleChanges(onChanged);
+  const { add, remove, obstacle } = useChanges(onChanged);
   const match = exactGlob(detail.row.key);
   const rule = cache.rules.find((candidate) => candidate.match === detail.cache?.rule);
   const counts = cache.keys.find(({ key }) => key === detail.row.key);

@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useCallback, useLayoutEffect, useRef } from 'preact/hooks';
 import type { KeyReport, KeyRow, Report } from '../../../report/report.js';
 import { formatBytes, formatCount, formatLatency } from '../../../text/numbers.js';
+import { formatClock } from '../../../text/time.js';
 import { useBrush } from '../charts/brush.js';
 import { Chart, rateLine } from '../charts/chart.js';
 import { describeFailure } from '../data/api.js';
@@ -12,6 +13,7 @@ import { IconButton } from '../icon.js';
 import { settled } from '../rates.js';
 import { Name } from '../tables/cells.js';
 import { Bars } from './bars.js';
+import { useChanges } from './changes.js';
 import { KeyCache } from './key-cache.js';
 import { OPS_SCALE, Throughput } from './timeline.js';
 
@@ -68,6 +70,25 @@ function Breakdown({
   );
 }
 
+/** A key outside the busiest is counted within a bound, unless the proxy is told to watch it. */
+function Exactness({ detail, onChanged }: { detail: KeyReport; onChanged(): void }): JSX.Element | null {
+  const { watch, obstacle } = useChanges(onChanged);
+  const { row, watchedSinceMs } = detail;
+  if (watchedSinceMs !== undefined) return <p class="muted">Counted exactly since {formatClock(watchedSinceMs)}.</p>;
+  if (row.opsError === 0) return null;
+  return (
+    <div>
+      <p class="muted">
+        The count may be off by up to {formatCount(row.opsError)}.{' '}
+        <button type="button" class="link" onClick={() => watch(row)}>
+          Count it exactly from now on
+        </button>
+      </p>
+      {obstacle}
+    </div>
+  );
+}
+
 function Figures({
   detail,
   report,
@@ -93,6 +114,7 @@ function Figures({
       />
       <Throughput title="All traffic" points={allPoints} isLive={isLive} brush={allBrush} />
       {row.ops > 0 ? <Facts row={row} /> : <p class="muted">No op on this key was counted in this window.</p>}
+      {isLive && <Exactness detail={detail} onChanged={onRulesChanged} />}
       <Breakdown
         title="Commands"
         total={row.ops}

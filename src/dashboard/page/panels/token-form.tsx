@@ -13,9 +13,9 @@ export function TokenForm({ action, onStored }: { action: string; onStored(): vo
   return (
     <form class="token-form" onSubmit={submit}>
       <p class="muted">
-        It is <code>HEATSINK_ADMIN_TOKEN</code> or the config file’s token, if the proxy was given one. Otherwise the
-        proxy made one, and keeps it in a <code>.token</code> file in <code>~/.local/state/heatsink</code> on its own
-        machine.
+        It is <code>HEATSINK_ADMIN_TOKEN</code> or the config file’s <code>adminToken</code>, if the proxy was given
+        one. Otherwise the proxy made one, and keeps it in a <code>.token</code> file in{' '}
+        <code>~/.local/state/heatsink</code> on its own machine.
       </p>
       <div>
         <input
