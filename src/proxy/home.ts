@@ -25,6 +25,7 @@ export class Home {
   lastReadAt = 0;
   private readonly scanner = new ReplyScanner();
   private scannerIsLost = false;
+  private outlivesFailedWrites = false;
   /** The pieces so far of a frame that is needed whole. */
   private captured: Buffer[] | null = null;
   /** Takes the next reply, which answers a question of the proxy's own. */
@@ -75,6 +76,19 @@ export class Home {
     }
     this.question = onReply;
     this.socket.write(encodeCommand(command));
+  }
+
+  /**
+   * Redis may refuse a request that is still arriving: it sends an error and closes. Node would destroy the socket at
+   * the next failed write, with that error unread. So from now on only the reading side ends the connection.
+   */
+  outliveFailedWrites(): void {
+    if (this.outlivesFailedWrites) return;
+    this.outlivesFailedWrites = true;
+    const { socket } = this;
+    const { _write, _writev } = socket;
+    socket._write = (chunk, encoding, done) => _write.call(socket, chunk, encoding, () => done());
+    socket._writev = (chunks, done) => _writev?.call(socket, chunks, () => done());
   }
 
   private onRead(length: number): boolean {

@@ -80,6 +80,7 @@ export class Router implements AwayClient {
     while (this.held.count > 0 && this.routeBatch());
     if (this.held.count === 0 && !this.isServing && this.mayStreamLoose()) {
       this.homeboundBytes += this.intake.releaseLoose();
+      if (this.intake.isPartlySent) this.home.outliveFailedWrites();
     }
     this.writeHome();
   }
