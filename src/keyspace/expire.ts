@@ -58,9 +58,10 @@ class ExpireRun {
     const { match, apply, ttlMs, jitterMs } = this.options;
     const glob = new Glob(globBytes(match));
     const first = await this.walk((key) => glob.matches(key));
-    // A later walk meets keys again, so it adds only those that it changes.
-    const unchanged = this.matched - counts.changed;
+    const [matched, changedAtFirst] = [this.matched, counts.changed];
     const last = apply ? await this.revisit(first, glob) : first;
+    // A later walk meets keys again, so it adds only those that the first had missed.
+    const missed = counts.changed - changedAtFirst;
     const forbidden = this.inspectors.reduce((total, inspector) => total + inspector.forbidden, counts.forbidden);
     const others = forbidden > 0 ? [`the user's ACL forbids ${countOf(forbidden, 'matching key')}`] : [];
     return {
@@ -68,8 +69,8 @@ class ExpireRun {
       match,
       ttlMs,
       jitterMs,
-      scanned: totalOf(first.nodes, 'scanned'),
-      matched: unchanged + counts.changed,
+      scanned: totalOf(first.nodes, 'scanned') + missed,
+      matched: matched + missed,
       withoutTtl: apply ? counts.changed : this.found,
       changed: counts.changed,
       failed: counts.failed,
@@ -87,7 +88,8 @@ class ExpireRun {
       const slots = new Set(last.movedSlots);
       const again = await this.walk((key) => slots.has(slotOf(key)) && glob.matches(key));
       if (this.job.signal.aborted) break;
-      last = again;
+      // Any other slot that has moved since was whole by then.
+      last = { ...again, movedSlots: again.movedSlots.filter((slot) => slots.has(slot)) };
     }
     return last;
   }

@@ -24,7 +24,7 @@ export interface Questions {
 }
 
 /** How to count each type, and the least memory that one element takes in any encoding. Lists may be compressed. */
-export const LENGTHS: ReadonlyMap<string, [command: string, leastBytes: number]> = new Map([
+const LENGTHS: ReadonlyMap<string, [command: string, leastBytes: number]> = new Map([
   ['string', ['STRLEN', 1]],
   ['list', ['LLEN', 0.4]],
   ['set', ['SCARD', 2]],
