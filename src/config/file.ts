@@ -3,12 +3,11 @@ import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCoun
 import { expandShorthands, formatPath, isTree, type Layer, type Path, type Tree } from './layer.js';
 import { UsageError } from './usage-error.js';
 
-const MAX_FILE_BYTES = 4 * 1024 * 1024;
+const MAX_FILE_BYTES = 2 * 1024 * 1024;
 const QUOTE_IT = 'put a value in quotes if it starts with * { [ ! & @ % or holds ": "';
 
 /** The parser's own messages quote the text at fault, which may be a password. */
 const SYNTAX_PROBLEMS: Partial<Record<ErrorCode, string>> = {
-  DUPLICATE_KEY: 'this key is given twice',
   TAB_AS_INDENT: 'indent with spaces, not tabs',
   BAD_INDENT: 'the indentation is uneven, or a bracket is not closed',
   BAD_DQ_ESCAPE: "unknown backslash escape; in 'single quotes' a backslash stands for itself",
@@ -17,9 +16,11 @@ const SYNTAX_PROBLEMS: Partial<Record<ErrorCode, string>> = {
 };
 
 /** Reads YAML with every scalar left as text, so that `match: 007` is not the number 7. */
-export function parseYaml(text: string, name: string): { value: unknown; lineOf(path: Path): number } {
+function parseYaml(text: string, name: string): { value: unknown; lineOf(path: Path): number } {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter });
+  // The parser's own check for repeated keys takes quadratic time.
+  const options = { schema: 'failsafe', merge: true, uniqueKeys: false, prettyErrors: false, lineCounter };
+  const document = parseDocument(text, options);
   const refuse = (offset: number, problem: string): never => {
     throw new UsageError(`${name} line ${lineCounter.linePos(offset).line}: ${problem}`);
   };
@@ -29,6 +30,13 @@ export function parseYaml(text: string, name: string): { value: unknown; lineOf(
   visit(document, {
     Alias(_, alias): void {
       if (!alias.resolve(document)) refuse(alias.range?.[0] ?? 0, `not valid YAML; ${QUOTE_IT}`);
+    },
+    Map(_, { items }): void {
+      const seen = new Set<unknown>();
+      for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+        if (seen.has(key.value)) refuse(key.range?.[0] ?? 0, 'this key is given twice');
+        seen.add(key.value);
+      }
     },
     Pair(_, { key, value }): symbol | undefined {
       if (!isScalar(key)) return refuse(isNode(key) ? (key.range?.[0] ?? 0) : 0, `not valid YAML; ${QUOTE_IT}`);
@@ -60,15 +68,20 @@ function offsetOf(document: Document, path: Path): number {
 
 function readText(file: string): string {
   try {
-    if (statSync(file).size > MAX_FILE_BYTES) throw new Error('it is larger than 4 MB');
+    if (statSync(file).size > MAX_FILE_BYTES) throw new Error('it is larger than 2 MB');
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
   } catch (error) {
     throw new UsageError(`cannot read the config file ${file}: ${(error as Error).message}`);
   }
 }
 
+/** Text copied from a web page often has no-break spaces. Only those before a value are changed. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/^[ \u00a0-]*(\w+:[ \u00a0]*)?/gm, (lead) => lead.replaceAll('\u00a0', ' '));
+}
+
 export function fileLayer(file: string): Layer {
-  const { value, lineOf } = parseYaml(readText(file), file);
+  const { value, lineOf } = parseYaml(withPlainSpaces(readText(file)), file);
   if (value && !isTree(value)) throw new UsageError(`${file} line 1: expected "key: value" lines`);
   return {
     tree: expandShorthands((value || {}) as Tree),

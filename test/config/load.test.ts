@@ -104,7 +104,7 @@ t.test('a file as people save it gives the same settings', async (t) => {
   );
   const messy =
     '\uFEFF---\r\n\r\nlane: "OFF"  # for now\r\nmaxClients: 10,000\r\nhotKeys:\r\ntls: ~\r\n' +
-    'cache:\r\n    maxSize: 1 MiB \r\nshards: {a: [0 - 9], b: "10-16383"}';
+    'cache:\r\n\u00a0\u00a0maxSize:\u00a01 MiB \r\nshards: {a: [0 - 9], b: "10-16383"}';
   t.same(await settingsOf(messy), clean);
 });
 
