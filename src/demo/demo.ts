@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { forgetToken } from '../admin/token.js';
 import { DEFAULT_ADMIN, DEFAULT_LISTEN, isWildcard, LOOPBACK } from '../config/listen-address.js';
 import type { Settings } from '../config/settings.js';
 import { formatLocation } from '../service/listen.js';
@@ -44,11 +45,13 @@ export async function withDemo(
   const cleanUps: (() => unknown)[] = [];
   try {
     const folder = mkdtempSync(join(tmpdir(), 'heatsink-demo-'));
-    cleanUps.push(() => rmSync(folder, { recursive: true, force: true }));
+    // At exit, since output that can no longer be written ends the process on the spot.
+    process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
     const server = await startRedisServer(redis, folder);
     cleanUps.push(server.stop);
     await seed(new Upstream(parseEndpoint(redis)));
     const service = await startService(settings);
+    process.on('exit', () => forgetToken(settings.admin));
     cleanUps.push(() => service.stop());
     cleanUps.push((await startWorkload(new Upstream(parseEndpoint(addresses.listen)))).stop);
     await during({ addresses, token: service.token, redisEnded: server.ended });

@@ -51,7 +51,7 @@ export async function narrateFindings({ addresses, token }: Demo, screen: Screen
   const told = new Set<string>();
   for (let waitedMs = 0; waitedMs < NARRATION_MS; waitedMs += POLL_MS) {
     await sleep(POLL_MS, undefined, { signal });
-    const { findings } = await proxy.report({ lastMs: NARRATION_MS, by: 'ops', limit: 1 }, signal);
+    const { findings } = await proxy.report({ lastMs: NARRATION_MS, by: 'ops', limit: 1 });
     for (const finding of findings) {
       const name = `${finding.kind} ${finding.subject}`;
       if (!told.has(name)) printLines([...(told.size === 0 ? [''] : []), ...renderSummary(finding, screen)]);

@@ -34,17 +34,25 @@ const KEY_COLUMNS: Column<CachedKeyStatus>[] = [
   { title: 'RULE', kind: 'name', drop: 9, cell: (row) => row.rule },
 ];
 
-/** Rules, their most read keys, and whatever keeps a key from being cached. */
-export function renderCacheStatus(status: CacheStatus, screen: Screen): string[] {
+/** A sentence for each reason, however many keys share it. */
+function describeReasons(keys: CachedKeyStatus[]): string[] {
+  return [...new Set(keys.flatMap(({ reason }) => reason ?? []))].map((reason) => {
+    const [first, ...others] = keys.filter((status) => status.reason === reason);
+    const subject =
+      others.length === 0 ? `${first.key} is` : `${first.key} and ${countOf(others.length, 'other key')} are`;
+    return `${subject} not cached: ${reason}`;
+  });
+}
+
+/** Rules, up to `limit` of their most read keys, and whatever keeps a key from being cached. */
+export function renderCacheStatus(status: CacheStatus, screen: Screen, limit: number): string[] {
   const { rules, keys, entries, bytes, notices } = status;
   if (rules.length === 0) return paragraph('No cache rules. Add one with: heatsink cache add KEY', screen);
+  const unlisted = keys.length > limit ? paragraph('and more keys, less often read', screen, 0, 'dim') : [];
   return spaced([
     renderTable(ruleColumns(rules), rules, screen),
-    keys.length > 0 ? renderTable(KEY_COLUMNS, keys, screen) : [],
-    [
-      ...notices,
-      ...keys.filter(({ reason }) => reason).map(({ key, reason }) => `${key} is not cached: ${reason}`),
-    ].flatMap((warning) => paragraph(warning, screen, 0, 'yellow')),
+    keys.length > 0 ? [...renderTable(KEY_COLUMNS, keys.slice(0, limit), screen), ...unlisted] : [],
+    [...notices, ...describeReasons(keys)].flatMap((warning) => paragraph(warning, screen, 0, 'yellow')),
     paragraph(`The cache holds ${countOf(entries, 'entry', 'entries')} in ${formatBytes(bytes)}.`, screen, 0, 'dim'),
   ]);
 }

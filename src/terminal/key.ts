@@ -71,14 +71,17 @@ export function renderKeyReport(report: KeyReport, screen: Screen): string[] {
   const seen = row.ops > 0;
   const rate = `${formatOps(row)}, or ${formatRate(row.ops / windowSeconds(report))} a second`;
   return spaced([
-    [...paragraph(row.key || '""', screen, 0, 'bold'), ...paragraph(describeWindow(report.window), screen, 0, 'dim')],
+    [
+      ...paragraph(row.key || '""', screen, 0, 'bold'),
+      ...paragraph(describeWindow(report.window, row.ops), screen, 0, 'dim'),
+    ],
     renderRate(report, screen),
     renderFacts(
       [
         ['Ops', seen || row.opsError > 0 ? rate : 'none in this window'],
         ['Access', seen ? describeAccess(row) : undefined],
         ['Replies', row.replyBytes > 0 ? describeReplies(row) : undefined],
-        ['Where', `slot ${row.slot}, shard ${row.shard}, database ${row.db}`],
+        ['Where', `slot ${row.slot} on ${row.shard}, database ${row.db}`],
         ['Cache', describeCache(report)],
         ['Counted', describeCounting(report)],
       ],

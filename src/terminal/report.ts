@@ -8,7 +8,10 @@ import type { Screen } from './screen.js';
 import { type Column, renderTable } from './table.js';
 import { TABLE_VIEWS, windowSeconds } from './views.js';
 
-export function describeWindow({ startMs, endMs }: Report['window']): string {
+export function describeWindow({ startMs, endMs }: Report['window'], ops: number): string {
+  // A window that lies outside the tallies shrinks to their nearest edge.
+  if (ops === 0 && endMs - startMs <= 1)
+    return `Nothing is known about that time; the nearest known is ${formatDateTime(startMs)}.`;
   const sameDay = new Date(startMs).toDateString() === new Date(endMs).toDateString();
   const end = sameDay ? formatClock(endMs) : formatDateTime(endMs);
   return `${formatDateTime(startMs)} to ${end} (${formatSpan(endMs - startMs)})`;
@@ -44,6 +47,9 @@ export function renderNotes(report: Report, screen: Screen): string[] {
   return report.notes.flatMap((note) => paragraph(`Note: ${note}`, screen, 0, 'dim'));
 }
 
+/** `heatsink cache list` has the rest. */
+const CACHED_KEYS = 10;
+
 const SERVED_COLUMNS: Column<Report['served'][number]>[] = [
   { title: 'SERVED BY', kind: 'name', cell: (row) => row.by },
   { title: 'OPS', kind: 'number', cell: (row) => formatCount(row.ops) },
@@ -53,7 +59,7 @@ const SERVED_COLUMNS: Column<Report['served'][number]>[] = [
 export function renderRemedies({ cache, served }: Report, screen: Screen): string[] {
   if (!cache) return [];
   return spaced([
-    renderCacheStatus(cache, screen),
+    renderCacheStatus(cache, screen, CACHED_KEYS),
     served.length > 0 ? renderTable(SERVED_COLUMNS, served, screen) : [],
   ]);
 }
@@ -62,7 +68,7 @@ export function renderRemedies({ cache, served }: Report, screen: Screen): strin
 export function renderReport(report: Report, screen: Screen, by: Ranking = 'ops'): string[] {
   const totals = [countOf(report.totals.ops, 'op'), ...describeTotals(report)].join(' · ');
   return spaced([
-    [...paragraph(describeWindow(report.window), screen, 0, 'bold'), ...paragraph(totals, screen)],
+    [...paragraph(describeWindow(report.window, report.totals.ops), screen, 0, 'bold'), ...paragraph(totals, screen)],
     renderFindings(report, screen),
     ...(report.totals.ops > 0 ? TABLE_VIEWS.map((view) => view.render(report, screen, by)) : []),
     report.cache?.rules.length ? renderRemedies(report, screen) : [],

@@ -43,6 +43,7 @@ export function renderTable<Row>(columns: Column<Row>[], rows: Row[], screen: Sc
 
 /** Shortens text, which may be painted, to at most `width` cells. */
 export function cut(text: string, width: number, position: 'middle' | 'end' = 'end'): string {
+  if (width < 1) return '';
   let short = text;
   // A wide character that straddles the cut is kept, which can leave the result a cell too long.
   for (let target = width; stringWidth(short) > width; target--) short = cliTruncate(text, target, { position });

@@ -4,12 +4,13 @@ import type { Serve } from '../../cache/settings.js';
 import { type CacheStatus, mergeCacheStatus } from '../../cache/status.js';
 import { formatDuration } from '../../config/units.js';
 import { asText, printJson, printLines, screenOf } from '../../terminal/screen.js';
-import { durationArgument } from '../arguments.js';
+import { durationArgument, integerArgument } from '../arguments.js';
 import { askFleet, throwIfAny } from '../fleet.js';
 import { jsonOption } from '../report-flags.js';
 import { addAdminFlags, adminClientsOf } from '../settings-flags.js';
 
 const SOURCES: Record<Serve, string> = { cache: 'the cache', replicas: 'replicas', copies: 'copies on other shards' };
+const LISTED_KEYS = 10;
 const PATTERN_HELP = "a key's name or a Redis glob; quote it, so that the shell leaves it alone";
 
 interface AddFlags {
@@ -40,16 +41,16 @@ function add(command: Command, match: string, { maxStale = 0, serve }: AddFlags)
     (proxy) => proxy.addRule(rule),
     ({ notices }) =>
       [
-        `Reads of ${match} are now served from ${SOURCES[serve]}, ${freshness}.`,
-        'The rule lasts until the proxy stops; to keep it, add it to hotKeys in the config file.',
+        `Reads of ${match} will be served from ${SOURCES[serve]}, ${freshness}.`,
+        'To keep the rule after a restart, add it to hotKeys in the config file.',
         ...notices,
       ].map(asText),
   );
 }
 
-async function describeRules(status: CacheStatus): Promise<string[]> {
+async function describeRules(status: CacheStatus, limit: number): Promise<string[]> {
   const { renderCacheStatus } = await import('../../terminal/cache.js');
-  return renderCacheStatus(status, screenOf());
+  return renderCacheStatus(status, screenOf(), limit);
 }
 
 export function define(command: Command): void {
@@ -78,5 +79,12 @@ export function define(command: Command): void {
   command
     .command('list')
     .description('show each rule and its keys: hits, misses, what was saved, and why a key is not cached')
-    .action(() => carryOut(command, (proxy) => proxy.rules(), describeRules));
+    .option('--limit <n>', 'keys to show', integerArgument(1), LISTED_KEYS)
+    .action(({ limit }: { limit: number }) =>
+      carryOut(
+        command,
+        (proxy) => proxy.rules(),
+        (status) => describeRules(status, limit),
+      ),
+    );
 }

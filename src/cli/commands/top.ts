@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Command } from 'commander';
 import type { AdminClient } from '../../admin/client.js';
 import type { Report, ReportQuery } from '../../report/report.js';
@@ -19,6 +20,8 @@ interface TopFlags extends ReportFlags {
 }
 
 async function read(proxies: AdminClient[], query: ReportQuery, signal?: AbortSignal): Promise<Reading> {
+  // Every proxy's connection listens to it, and Node's warning about that would land on the screen.
+  if (signal) setMaxListeners(0, signal);
   const isFleet = proxies.length > 1;
   const limit = isFleet ? Math.max(query.limit, FLEET_LIMIT) : query.limit;
   const { answers, failures } = await askFleet(proxies, (proxy) => proxy.report({ ...query, limit }, signal));

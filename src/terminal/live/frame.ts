@@ -68,7 +68,7 @@ function renderHeading(scene: Scene, window: Window): string[] {
   const totals = joinWithin(describeTotals(report), SEPARATOR, window.width);
   const room = Math.min(SPARKLINE_WIDTH.most, window.width - stringWidth(totals) - 2);
   const [sparkline] = columnChart(room >= SPARKLINE_WIDTH.least ? ratesOver(report.timeline, room) : [], 1);
-  const failures = scene.failures.map((failure) => (connected ? failure : `${failure} Trying again every second.`));
+  const failures = scene.failures.map((failure) => `${connected ? 'Left out' : 'Still trying'}: ${failure}`);
   return [
     spread(joinWithin(about, SEPARATOR, window.width - stringWidth(status) - 1), status, window.width),
     sparkline ? spread(totals, paint(window, 'yellow', sparkline), window.width) : totals,
@@ -88,25 +88,23 @@ function renderTopFindings(report: Report, room: number, window: Window): string
   }
   let best = headlines;
   for (let inFull = 1; inFull <= findings.length; inFull++) {
-    const lines = [
-      ...findings.slice(0, inFull).flatMap((finding) => renderFinding(finding, window)),
-      ...headlines.slice(inFull),
-    ];
+    const full = findings.slice(0, inFull).map((finding) => renderFinding(finding, window));
+    const lines = spaced([...full, headlines.slice(inFull)]);
     if (heightOf(lines, window) > room) break;
     best = lines;
   }
   return best;
 }
 
-/** In a narrow window, only the open tab keeps its name. */
+/** As the window narrows the tabs lose their numbers, and then all but the open one go. */
 function renderTabs(open: number, window: Window): string {
-  const line = (gap: string, named: boolean): string =>
-    TABS.map((title, index) => {
-      if (index === open) return window.color ? paint(window, ['bold', 'inverse'], ` ${title} `) : `[${title}]`;
-      return paint(window, 'dim', `${index + 1}`) + (named ? ` ${title}` : '');
-    }).join(gap);
-  const named = [line('  ', true), line(' ', true)].find((tabs) => stringWidth(tabs) <= window.width);
-  return named ?? cut(line(' ', false), window.width);
+  const opened = (label: string): string =>
+    window.color ? paint(window, ['bold', 'inverse'], ` ${label} `) : `[${label}]`;
+  const line = (labels: string[]): string =>
+    labels.map((label, index) => (index === open ? opened(label) : ` ${label} `)).join('');
+  const whole = [line(TABS.map((title, index) => `${index + 1} ${title}`)), line(TABS)];
+  const alone = `${opened(TABS[open])} ${paint(window, 'dim', `${open + 1} of ${TABS.length}`)}`;
+  return whole.find((tabs) => stringWidth(tabs) <= window.width) ?? cut(alone, window.width);
 }
 
 /** `fixed` stays in place while `scrolling` moves under it. */
