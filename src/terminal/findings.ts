@@ -1,3 +1,4 @@
+import { adviceOf } from '../report/advice.js';
 import type { Finding } from '../report/report.js';
 import { paragraph } from './paragraph.js';
 import { asText, paint, type Screen, type Style } from './screen.js';
@@ -26,12 +27,10 @@ export function renderSummary(finding: Finding, screen: Screen, style?: Style): 
 }
 
 export function renderFinding(finding: Finding, screen: Screen): string[] {
-  const { remedy, command } = finding;
-  const advice = command && remedy.endsWith(command) ? remedy.slice(0, -command.length).trimEnd() : remedy;
   return [
     ...renderSummary(finding, screen, 'bold'),
-    ...paragraph(advice, screen, INDENT),
-    ...(command ? [renderCommand(command, screen)] : []),
+    ...paragraph(adviceOf(finding), screen, INDENT),
+    ...(finding.command ? [renderCommand(finding.command, screen)] : []),
   ];
 }
 
