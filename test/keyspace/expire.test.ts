@@ -222,7 +222,7 @@ t.test('a node that dies is named, and the others are finished', async (t) => {
   const [first, second, doomed] = primaries;
   for (const { direct } of primaries) await direct.config('SET', 'cluster-require-full-coverage', 'no');
   await doomed.direct.call('CLIENT', 'PAUSE', 60_000, 'WRITE');
-  const run = launchCli(['expire', '*', '--ttl', '1h', '--apply', '--rate', 3000, '--upstream', first.url]);
+  const run = launchCli(['expire', '*', '--ttl', '1h', '--apply', '--rate', 0, '--upstream', first.url]);
   await eventually('the others to start', async () => (await lastingKeys([first, second])) < 1900);
   await doomed.stop();
   const { status, stdout, stderr } = await run.exited;
