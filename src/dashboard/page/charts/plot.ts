@@ -61,7 +61,7 @@ export function createPlot(host: HTMLElement, { colours, formatTick, isBinary }:
         ...axis,
         size: 50,
         gap: 6,
-        space: 26,
+        space: 22,
         ...(isBinary && { incrs: BINARY_STEPS }),
         grid: { stroke: themeColour('line'), width: 1 },
         values: (_, ticks) => ticks.map((tick) => (tick === 0 ? '0' : formatTick(tick))),

@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import type { AUTOMATIC_RULE } from '../../../cache/settings.js';
 import type { CacheCounts, CachedKeyStatus, CacheStatus, RuleStatus } from '../../../cache/status.js';
+import { exactGlob } from '../../../keys/glob.js';
 import { countOf, formatBytes, formatCount, formatShare } from '../../../text/numbers.js';
-import type { KeyName } from '../data/source.js';
 import { shareOf } from '../rates.js';
 import { KeyLink, minor, nameColumn, numberColumn } from '../tables/cells.js';
 import { type Column, Table } from '../tables/table.js';
@@ -28,13 +28,11 @@ function countColumns<Row extends CacheCounts>(): Column<Row>[] {
 
 interface CacheRulesProps {
   cache: CacheStatus;
-  /** The report's keys, which tell the database that a cached name is used in. */
-  keys: KeyName[];
-  onOpenKey(name: KeyName): void;
+  onOpenKey(key: string): void;
   onChanged(): void;
 }
 
-export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProps): JSX.Element {
+export function CacheRules({ cache, onOpenKey, onChanged }: CacheRulesProps): JSX.Element {
   const { remove, obstacle } = useChanges(onChanged);
   const ruleColumns: Column<RuleStatus>[] = [
     nameColumn('Rule', ({ match }) => match),
@@ -61,7 +59,7 @@ export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProp
       kind: 'name',
       cell: ({ key, reason }) => (
         <>
-          <KeyLink name={keys.find((row) => row.key === key) ?? { key, db: 0 }} onOpen={onOpenKey} />
+          <KeyLink name={{ key, db: 0 }} onOpen={() => onOpenKey(key)} />
           {reason && <small class="caution">Going to Redis: {reason}</small>}
         </>
       ),
@@ -70,6 +68,8 @@ export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProp
     ...countColumns<CachedKeyStatus>(),
     { title: '', kind: 'number', cell: () => null },
   ];
+  // A key that has a rule to itself would only repeat that rule's row.
+  const keys = cache.keys.filter(({ key, rule, reason }) => reason || rule !== exactGlob(key)).slice(0, LISTED_KEYS);
   const holdings = `${countOf(cache.entries, 'entry', 'entries')}, ${formatBytes(cache.bytes)} · totals since each rule was added`;
   return (
     <div class="cache-rules">
@@ -87,13 +87,8 @@ export function CacheRules({ cache, keys, onOpenKey, onChanged }: CacheRulesProp
           <Table label="Cache rules" columns={ruleColumns} rows={cache.rules} identify={({ match }) => match} />
         )}
         {obstacle}
-        {cache.keys.length > 0 && (
-          <Table
-            label="Keys under a rule"
-            columns={keyColumns}
-            rows={cache.keys.slice(0, LISTED_KEYS)}
-            identify={({ key }) => key}
-          />
+        {keys.length > 0 && (
+          <Table label="Keys under a rule" columns={keyColumns} rows={keys} identify={({ key }) => key} />
         )}
       </Panel>
     </div>

@@ -3,13 +3,19 @@ import { useRef, useState } from 'preact/hooks';
 import { adviceOf } from '../../../report/advice.js';
 import type { Finding, Report } from '../../../report/report.js';
 import { countOf } from '../../../text/numbers.js';
-import type { KeyName } from '../data/source.js';
+import { type KeyName, locateKey } from '../data/source.js';
 import { IconButton } from '../icon.js';
 import { Panel } from './panel.js';
 
 /** More than this would push the charts off the first screen. */
 const SHOWN_AT_FIRST = 3;
+const KINDS_ABOUT_A_KEY = ['hot-key', 'big-reply', 'bandwidth'];
 const CONFIRMATION_MS = 1500;
+
+/** `no-ttl` reads as `No TTL`. */
+function labelOf(kind: string): string {
+  return kind.replace(/^keys|ttl$|^./g, (part) => part.toUpperCase()).replaceAll('-', ' ');
+}
 
 function Command({ text }: { text: string }): JSX.Element {
   const code = useRef<HTMLElement>(null);
@@ -22,7 +28,12 @@ function Command({ text }: { text: string }): JSX.Element {
   };
   return (
     <div class="command">
-      <code ref={code}>{text}</code>
+      <code ref={code}>
+        {/* A span for each word keeps a line from breaking inside a flag. */}
+        {text.split(/(?<= )/).map((word, index) => (
+          <span key={index}>{word}</span>
+        ))}
+      </code>
       <IconButton icon={copied ? 'done' : 'copy'} label={copied ? 'Copied' : 'Copy command'} onClick={copy} />
     </div>
   );
@@ -30,18 +41,16 @@ function Command({ text }: { text: string }): JSX.Element {
 
 interface FindingsProps {
   report: Report;
-  isSaved: boolean;
   onOpenKey(name: KeyName): void;
 }
 
 function FindingItem({ finding, report, onOpenKey }: FindingsProps & { finding: Finding }): JSX.Element {
   const { kind, subject, severity, summary, command } = finding;
-  const key = report.keys.find((row) => row.key === subject);
   return (
     <li class="finding">
       <span class={`status ${severity}`} title={severity}>
         <span class="unseen">{severity}: </span>
-        {kind.replaceAll('-', ' ').replace(/\b(ttl|keys)\b/, (word) => word.toUpperCase())}
+        {labelOf(kind)}
       </span>
       <div>
         <p class="summary">{summary}</p>
@@ -49,8 +58,12 @@ function FindingItem({ finding, report, onOpenKey }: FindingsProps & { finding: 
       </div>
       <div class="actions">
         {command && <Command text={command} />}
-        {key && (
-          <button type="button" aria-label={`Open key ${subject}`} onClick={() => onOpenKey(key)}>
+        {KINDS_ABOUT_A_KEY.includes(kind) && (
+          <button
+            type="button"
+            aria-label={`Open key ${subject}`}
+            onClick={() => onOpenKey(locateKey(subject, report))}
+          >
             Open key
           </button>
         )}

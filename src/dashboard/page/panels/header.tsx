@@ -96,7 +96,11 @@ export function Header(props: HeaderProps): JSX.Element {
           </button>
         )}
       </nav>
-      <IconButton icon="theme" label={`Switch to the ${otherTheme} theme`} onClick={() => props.onTheme(otherTheme)} />
+      <IconButton
+        icon={otherTheme}
+        label={`Switch to the ${otherTheme} theme`}
+        onClick={() => props.onTheme(otherTheme)}
+      />
     </header>
   );
 }

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { Ranking, Report } from '../../../report/report.js';
 import { formatShare } from '../../../text/numbers.js';
 import { HeatMap } from '../charts/heat-map.js';
-import type { KeyName } from '../data/source.js';
+import { type KeyName, locateKey } from '../data/source.js';
 import { type View, viewOf } from '../data/view.js';
 import { shareOf } from '../rates.js';
 import { Rankings } from '../tables/rankings.js';
@@ -42,7 +42,11 @@ function Served({ report: { served, totals } }: { report: Report }): JSX.Element
     <Panel title="Served by" aside={unsent > 0 && <span class="muted">{formatShare(unsent)} never reached Redis</span>}>
       <Bars
         total={totals.ops}
-        rows={served.map(({ by, ops }) => ({ name: by, ops, tone: by === 'cache' ? 'good' : 'plain' }))}
+        rows={served.map(({ by, ops }) => ({
+          name: by === 'merged' ? 'merged reads' : by,
+          ops,
+          tone: by === 'cache' ? 'good' : 'plain',
+        }))}
       />
     </Panel>
   );
@@ -56,7 +60,7 @@ export function Overview(props: OverviewProps): JSX.Element {
         <NoTraffic isLive={isLive} />
       ) : (
         <>
-          <Findings report={report} isSaved={isSaved} onOpenKey={onOpenKey} />
+          <Findings report={report} onOpenKey={onOpenKey} />
           <Timeline report={report} isLive={isLive} onSelect={(window) => props.onView(viewOf(window))} />
           <div class="placement">
             <HeatMap report={report} />
@@ -73,7 +77,11 @@ export function Overview(props: OverviewProps): JSX.Element {
         </>
       )}
       {report.cache && (
-        <CacheRules cache={report.cache} keys={report.keys} onOpenKey={onOpenKey} onChanged={props.onRulesChanged} />
+        <CacheRules
+          cache={report.cache}
+          onOpenKey={(key) => onOpenKey(locateKey(key, report))}
+          onChanged={props.onRulesChanged}
+        />
       )}
       {report.notes.map((note) => (
         <p class="note" key={note}>

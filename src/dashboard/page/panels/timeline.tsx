@@ -39,7 +39,7 @@ export function Timeline({ report, isLive, onSelect }: TimelineProps): JSX.Eleme
     overall: report.totals.latency?.[field] ?? null,
   });
   const shared = { isLive, brush };
-  const restingOn = isLive ? 'Figures are the latest' : 'Figures are for the whole window';
+  const restingOn = isLive ? 'Latest figures' : 'Figures for the whole window';
   return (
     <section class="panel timeline" aria-label="Timeline">
       <Throughput {...shared} title="Throughput" points={points} />

@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Load, Ranking } from '../../../report/report.js';
 import { Choice } from '../choice.js';
+import { locateKey } from '../data/source.js';
 import {
   BYTES_COLUMN,
   clientListing,
@@ -81,7 +82,7 @@ export function Rankings(props: RankingsProps): JSX.Element {
             ? `No ${tab.toLowerCase()} in this window.`
             : `Nothing among the top ${rows.length} matches.`}{' '}
           {offersLookUp && (
-            <button type="button" class="link" onClick={() => props.onOpenKey({ key: wanted, db: 0 })}>
+            <button type="button" class="link" onClick={() => props.onOpenKey(locateKey(wanted, props.report))}>
               Look up the key of this name
             </button>
           )}
