@@ -4,6 +4,8 @@ import { expandShorthands, formatPath, isTree, type Layer, type Path, type Tree 
 import { UsageError } from './usage-error.js';
 
 const MAX_FILE_BYTES = 2 * 1024 * 1024;
+/** Resolving each one walks the whole document. */
+const MAX_ALIASES = 100;
 const QUOTE_IT = 'put a value in quotes if it starts with * { [ ! & @ % or holds ": "';
 
 /** The parser's own messages quote the text at fault, which may be a password. */
@@ -27,8 +29,10 @@ function parseYaml(text: string, name: string): { value: unknown; lineOf(path: P
   for (const { code, pos } of [...document.errors, ...document.warnings]) {
     refuse(pos[0], SYNTAX_PROBLEMS[code] ?? `not valid YAML; write "key: value", and ${QUOTE_IT}`);
   }
+  let aliases = 0;
   visit(document, {
     Alias(_, alias): void {
+      if (++aliases > MAX_ALIASES) refuse(alias.range?.[0] ?? 0, `there can be at most ${MAX_ALIASES} aliases`);
       if (!alias.resolve(document)) refuse(alias.range?.[0] ?? 0, `not valid YAML; ${QUOTE_IT}`);
     },
     Map(_, { items }): void {
