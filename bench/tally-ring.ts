@@ -47,7 +47,7 @@ async function passSecond(ops: number): Promise<void> {
     stalls.ring,
   );
   load.timeMs += 1000;
-  // A proxy allocates as it reads sockets, which brings on the minor collections that free released buffers.
+  // A proxy allocates as it reads sockets, which brings on the minor collections that free filed buckets.
   if (ops > 0) globalThis.gc({ type: 'minor' });
 }
 

@@ -27,6 +27,7 @@ function speed(bench: Bench): void {
   const zipf = zipfRanks(random, 1_000_000);
   const workloads: [string, string, () => string][] = [
     ['GET, one key', 'GET k', () => keyName(1)],
+    ['GET, 1,000 keys', 'GET k', () => keyName(random.below(1000))],
     ['GET, 20,000 keys', 'GET k', () => keyName(random.below(20_000))],
     ['GET, 100,000 keys', 'GET k', () => keyName(random.below(100_000))],
     ['GET, 100,000 families', 'GET k', () => wordName(random.below(100_000))],

@@ -51,37 +51,43 @@ function familyRemedy(family: FamilyEvidence, topKeyOps: number, circumstances: 
   );
 }
 
+function keysOf({ pattern }: FamilyEvidence, keys: readonly KeyEvidence[]): KeyEvidence[] {
+  return keys.filter(({ key }) => familyOf(unspell(key)) === pattern);
+}
+
 export function hotFamilies(
   evidence: Evidence,
   hotKeys: readonly KeyEvidence[],
   circumstances: Circumstances,
 ): Finding[] {
   const { thresholds } = circumstances;
-  const opsIn = (keys: readonly KeyEvidence[], pattern: string): number[] =>
-    keys.filter(({ key }) => familyOf(unspell(key)) === pattern).map(({ ops }) => ops);
-  const hotOps = new Map(
-    hotKeys.map(({ key }) => familyOf(unspell(key))).map((pattern) => [pattern, opsIn(hotKeys, pattern)]),
+  const hotPatterns = hotKeys.map(({ key }) => familyOf(unspell(key)));
+  const [first, ...others] = busiest(
+    evidence.families.map((family) => {
+      const ops =
+        family.ops -
+        total(
+          hotKeys.filter((_, index) => hotPatterns[index] === family.pattern),
+          (key) => key.ops,
+        );
+      return { family, ops, rate: (rateOf(family, evidence) * ops) / family.ops };
+    }),
   );
-  const [first, second] = busiest(
-    evidence.families.map((family) => ({
-      family,
-      ops: family.ops - total(hotOps.get(family.pattern) ?? [], (ops) => ops),
-    })),
-  );
-  if (second === undefined || !first.family.pattern.includes('*')) return [];
-  const { family, ops } = first;
+  if (others.length === 0 || !first.family.pattern.includes('*')) return [];
+  const { family, ops, rate } = first;
   const allOps = total(evidence.shards, (shard) => shard.ops);
   const share = ops / (allOps - total(hotKeys, (key) => key.ops));
-  const rate = (rateOf(family, evidence) * ops) / family.ops;
-  const leads = ops >= FAMILY_LEAD * second.ops && share >= thresholds.familyShare && share <= 1 - OTHERS_SHARE;
-  if (!leads || rate < thresholds.minOpsPerSecond) return [];
-  const topKeyOps = Math.max(
-    0,
-    ...opsIn(
-      evidence.keys.filter((key) => !hotKeys.includes(key)),
-      family.pattern,
-    ),
-  );
+  // By rate too, or the usual traffic would be blamed whenever something else flares up beside it.
+  const leads = others.every((other) => ops >= FAMILY_LEAD * other.ops && rate >= FAMILY_LEAD * other.rate);
+  const isHot = share >= thresholds.familyShare && share <= 1 - OTHERS_SHARE && rate >= 2 * thresholds.minOpsPerSecond;
+  if (!leads || !isHot) return [];
+  const topKeyOps =
+    busiest(
+      keysOf(
+        family,
+        evidence.keys.filter((key) => !hotKeys.includes(key)),
+      ),
+    )[0]?.ops ?? 0;
   const state = isMostlyRead(family) ? 'mostly read' : 'mostly written';
   return [
     {
@@ -102,16 +108,11 @@ export function hotSlots(evidence: Evidence, hotKeys: readonly KeyEvidence[], ci
   return busiest(evidence.slots).flatMap((slot): Finding[] => {
     const keys = evidence.keys.filter((key) => key.slot === slot.slot);
     const busiestKeyOps = Math.max(0, ...keys.map((key) => key.ops));
-    const hotOps = total(
-      keys.filter((key) => hotKeys.includes(key)),
-      (key) => key.ops,
-    );
     // Several hot keys under one tag are a hot slot too: only the busiest has to be somewhere.
-    const ops = slot.ops - Math.min(hotOps, busiestKeyOps);
+    const ops = slot.ops - (keys.some((key) => hotKeys.includes(key)) ? busiestKeyOps : 0);
     const rate = rateOf(slot, evidence);
     const isHot =
       ops >= least &&
-      ops >= 2 * (hotOps === 0 ? busiestKeyOps : 0) &&
       (rate * ops) / slot.ops >= thresholds.minOpsPerSecond &&
       shareOfShard({ shard: slot.shard, ops }, evidence) >= thresholds.keyShare &&
       total(keys, (key) => key.relievedOps) < slot.ops / 2;

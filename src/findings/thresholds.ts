@@ -1,6 +1,6 @@
 /** When load becomes a finding. Shares run from 0 to 1. */
 export interface Thresholds {
-  /** No key, family, slot or shard below this rate is hot, whatever its share. */
+  /** No key, slot or shard below this rate is hot, whatever its share. A family needs twice as much. */
   minOpsPerSecond: number;
   /** A key at this rate is hot, whatever its share. */
   keyOpsPerSecond: number;

@@ -4,11 +4,13 @@ import { eachShare } from '../tally/breakdown.js';
 import type { PackedBreakdown, PackedTable } from '../tally/bucket.js';
 import type { CommandLoad } from '../tally/command-counter.js';
 import type { Steps } from '../tally/jobs.js';
-import { DB, HEAD_FIELDS, SLOT } from '../tally/name-index.js';
-import * as table from '../tally/table.js';
+import { Column, Head } from '../tally/row-layout.js';
+import { nameOf } from '../tally/table.js';
 import { readTtlRow } from '../tally/ttl-tracker.js';
 import { busiestFirst } from './order.js';
 import type { ClientRow, Latency } from './report.js';
+
+const { DB, SLOT, HEAD_FIELDS } = Head;
 
 // Turns the rows of a merged table into objects.
 
@@ -33,12 +35,12 @@ export function latencyOf(load: CommandLoad): Latency | null {
 }
 
 function reader({ counts }: PackedTable, row: number): (column: number) => number {
-  return (column) => counts[row * table.COLUMNS + column];
+  return (column) => counts[row * Column.COLUMNS + column];
 }
 
 function loadOf({ packed, series }: Merged, row: number): Omit<ClientRow, 'client'> {
   const read = reader(packed, row);
-  const load = { ops: read(table.OPS), opsError: read(table.OPS_ERROR), replyBytes: read(table.REPLY_BYTES) };
+  const load = { ops: read(Column.OPS), opsError: read(Column.OPS_ERROR), replyBytes: read(Column.REPLY_BYTES) };
   return series[row] ? { ...load, series: series[row] } : load;
 }
 
@@ -46,11 +48,11 @@ function accessOf(merged: Merged, row: number): Omit<FamilyEvidence, 'pattern'> 
   const read = reader(merged.packed, row);
   return {
     ...loadOf(merged, row),
-    reads: read(table.READS),
-    writes: read(table.WRITES),
-    misses: read(table.MISSES),
-    peakRate: read(table.PEAK_OPS),
-    relievedOps: read(table.RELIEVED_OPS),
+    reads: read(Column.READS),
+    writes: read(Column.WRITES),
+    misses: read(Column.MISSES),
+    peakRate: read(Column.PEAK_OPS),
+    relievedOps: read(Column.RELIEVED_OPS),
   };
 }
 
@@ -64,7 +66,7 @@ function sharesOf(breakdown: PackedBreakdown, rows: number): (row: number) => { 
 export function* readRows<Row>({ packed }: Merged, readRow: (row: number) => Row): Steps<Row[]> {
   const rows: Row[] = [];
   for (let row = 0; row < packed.size; row++) {
-    if (reader(packed, row)(table.OPS) > 0) rows.push(readRow(row));
+    if (reader(packed, row)(Column.OPS) > 0) rows.push(readRow(row));
     if (row % ROWS_PER_STEP === 0) yield;
   }
   return rows;
@@ -78,15 +80,15 @@ export function keyReader(merged: Merged, shardOf: (slot: number) => string): (r
     const read = reader(packed, row);
     const slot = packed.heads[row * HEAD_FIELDS + SLOT];
     return {
-      key: spell(table.nameOf(packed, row)),
+      key: spell(nameOf(packed, row)),
       db: packed.heads[row * HEAD_FIELDS + DB],
       slot,
       shard: shardOf(slot),
       ...accessOf(merged, row),
-      maxReplyBytes: read(table.MAX_REPLY_BYTES),
-      maxReplyElements: read(table.MAX_REPLY_ELEMENTS),
-      meanLatencyUs: read(table.TIMED_OPS) > 0 ? Math.round(read(table.LATENCY_US) / read(table.TIMED_OPS)) : null,
-      cacheHits: read(table.CACHE_HITS),
+      maxReplyBytes: read(Column.MAX_REPLY_BYTES),
+      maxReplyElements: read(Column.MAX_REPLY_ELEMENTS),
+      meanLatencyUs: read(Column.TIMED_OPS) > 0 ? Math.round(read(Column.LATENCY_US) / read(Column.TIMED_OPS)) : null,
+      cacheHits: read(Column.CACHE_HITS),
       commands: commandsOf(row).map(({ label, ops }) => ({ command: label, ops })),
       clients: clientsOf(row).map(({ label, ops }) => ({ client: label, ops })),
     };
@@ -94,11 +96,11 @@ export function keyReader(merged: Merged, shardOf: (slot: number) => string): (r
 }
 
 export function familyReader(merged: Merged): (row: number) => FamilyEvidence {
-  return (row) => ({ pattern: table.nameOf(merged.packed, row).toString(), ...accessOf(merged, row) });
+  return (row) => ({ pattern: nameOf(merged.packed, row).toString(), ...accessOf(merged, row) });
 }
 
 export function clientReader(merged: Merged): (row: number) => ClientRow {
-  return (row) => ({ client: table.nameOf(merged.packed, row).toString(), ...loadOf(merged, row) });
+  return (row) => ({ client: nameOf(merged.packed, row).toString(), ...loadOf(merged, row) });
 }
 
 export function ttlReader({ packed }: Merged): (row: number) => TtlEvidence {

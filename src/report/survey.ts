@@ -4,9 +4,9 @@ import { spell } from '../keys/spelling.js';
 import { SECOND_MS, type Span, type TableName } from '../tally/bucket.js';
 import type { Steps } from '../tally/jobs.js';
 import { largest } from '../tally/largest.js';
-import { HEAD_FIELDS, SLOT } from '../tally/name-index.js';
 import type { Quota } from '../tally/quotas.js';
 import type { RingView } from '../tally/ring.js';
+import { Head } from '../tally/row-layout.js';
 import { sumSlots } from '../tally/slot-counts.js';
 import { nameOf } from '../tally/table.js';
 import type { MergeOptions } from '../tally/table-merger.js';
@@ -14,6 +14,8 @@ import type { Layout } from './layout.js';
 import type { Ranking } from './report.js';
 import { clientReader, familyReader, keyReader, type Merged, readRows, ttlReader } from './rows.js';
 import type { Window } from './window.js';
+
+const { SLOT, HEAD_FIELDS } = Head;
 
 /** Findings look at this many rows of each table, whatever a report is asked to show. */
 export const EVIDENCE_ROWS: Quota = { ops: 48, bytes: 16, bulk: 16 };

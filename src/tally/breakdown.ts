@@ -1,13 +1,17 @@
 import { allocateCounts, type PackedBreakdown } from './bucket.js';
 import { largest } from './largest.js';
-import { NO_ROW, scatter } from './name-index.js';
+import { Head } from './row-layout.js';
 
-export const NO_LABEL = -1;
+const { NO_ROW } = Head;
+
+const NO_LABEL = -1;
 const MAX_LABELS = 16_384;
-const MAX_FURTHER = 8192;
-const CELL_BITS = 14;
+const SET_BITS = 11;
+const WAYS = 8;
+const CELLS = 2 ** SET_BITS * WAYS;
+const MIXER = 0x2c1b3c6d;
 /** A packed breakdown has room for each row's first label and this many more. */
-const PACKED_FURTHER = 2048;
+const PACKED_FURTHER = 1024;
 
 const ROW = 0;
 const LABEL = 1;
@@ -30,9 +34,11 @@ export class Breakdown {
   private readonly labelIds = new Map<string, number>();
   /** Label and ops. Most rows only ever see one label, which is counted without a search. */
   private readonly first: Float64Array;
-  private readonly further = new Float64Array(MAX_FURTHER * ENTRY_FIELDS);
-  private furtherCount = 0;
-  private readonly cells = new Uint16Array(2 ** CELL_BITS);
+  /** Further labels: a row and label in one number, or 0. Each can lie in one of `WAYS` cells, so searches are short. */
+  private readonly pairs = new Int32Array(CELLS);
+  private readonly pairOps = new Float64Array(CELLS);
+  private readonly usedCells = new Uint16Array(CELLS);
+  private usedCount = 0;
 
   constructor(rows: number) {
     this.first = new Float64Array(rows * 2);
@@ -75,10 +81,11 @@ export class Breakdown {
   /** `rows` are packed in their order; `targets` is the inverse. No share is above `mostOps`. */
   pack(rows: Int32Array, targets: Int32Array, mostOps: number): PackedBreakdown {
     if (this.labels.length === 0) return NO_BREAKDOWN;
-    const { first, further } = this;
-    const kept = largest(this.furtherCount, PACKED_FURTHER, (entry) =>
-      targets[further[entry * ENTRY_FIELDS + ROW]] === NO_ROW ? 0 : further[entry * ENTRY_FIELDS + OPS],
-    );
+    const { first, pairs, pairOps, usedCells } = this;
+    const rowIn = (cell: number): number => Math.floor((pairs[cell] - 1) / MAX_LABELS);
+    const kept = largest(this.usedCount, PACKED_FURTHER, (used) =>
+      targets[rowIn(usedCells[used])] === NO_ROW ? 0 : pairOps[usedCells[used]],
+    ).map((used) => usedCells[used]);
     let count = kept.length;
     for (let at = 0; at < rows.length; at++) if (first[2 * rows[at] + 1] > 0) count++;
     const entries = allocateCounts(count * ENTRY_FIELDS, mostOps);
@@ -96,17 +103,15 @@ export class Breakdown {
       const row = rows[at];
       if (first[2 * row + 1] > 0) put(row, first[2 * row], first[2 * row + 1]);
     }
-    for (const entry of kept) {
-      const at = entry * ENTRY_FIELDS;
-      put(further[at + ROW], further[at + LABEL], further[at + OPS]);
-    }
+    for (const cell of kept) put(rowIn(cell), (pairs[cell] - 1) % MAX_LABELS, pairOps[cell]);
     return { labels, entries };
   }
 
   clear(rows: number): void {
     if (this.labels.length === 0) return;
     this.first.fill(0, 0, 2 * rows);
-    this.clearFurther();
+    for (let used = 0; used < this.usedCount; used++) this.pairs[this.usedCells[used]] = 0;
+    this.usedCount = 0;
   }
 
   /** Only while no row has a share. */
@@ -115,36 +120,29 @@ export class Breakdown {
     this.labelIds.clear();
   }
 
-  private clearFurther(): void {
-    if (this.furtherCount > 0) this.cells.fill(0);
-    this.furtherCount = 0;
-  }
-
   private addFurther(row: number, label: number, ops: number): void {
-    const { cells, further } = this;
-    if (this.furtherCount === MAX_FURTHER) this.dropSmallest();
-    let cell = scatter(row * MAX_LABELS + label) >>> (32 - CELL_BITS);
-    for (; cells[cell] !== 0; cell = (cell + 1) & (cells.length - 1)) {
-      const at = (cells[cell] - 1) * ENTRY_FIELDS;
-      if (further[at + ROW] !== row || further[at + LABEL] !== label) continue;
-      further[at + OPS] += ops;
-      return;
+    const { pairs, pairOps } = this;
+    const pair = row * MAX_LABELS + label + 1;
+    const firstCell = (Math.imul(Math.imul(pair, MIXER) ^ (pair >>> 13), MIXER) >>> (32 - SET_BITS)) * WAYS;
+    let smallest = firstCell;
+    for (let cell = firstCell; cell < firstCell + WAYS; cell++) {
+      if (pairs[cell] === pair) {
+        pairOps[cell] += ops;
+        return;
+      }
+      if (pairs[cell] === 0) {
+        smallest = cell;
+        this.usedCells[this.usedCount++] = cell;
+        break;
+      }
     }
-    const at = this.furtherCount++ * ENTRY_FIELDS;
-    cells[cell] = this.furtherCount;
-    further[at + ROW] = row;
-    further[at + LABEL] = label;
-    further[at + OPS] = ops;
-  }
-
-  private dropSmallest(): void {
-    const { further } = this;
-    const kept = largest(MAX_FURTHER, PACKED_FURTHER, (entry) => further[entry * ENTRY_FIELDS + OPS]);
-    this.clearFurther();
-    // In ascending order, an entry only moves to a place that has been read.
-    for (const entry of Uint16Array.from(kept).sort()) {
-      const at = entry * ENTRY_FIELDS;
-      this.addFurther(further[at + ROW], further[at + LABEL], further[at + OPS]);
+    if (pairs[smallest] !== 0) {
+      // No share is below 1, and in a crowd the first cell usually has that.
+      for (let cell = firstCell + 1; cell < firstCell + WAYS && pairOps[smallest] > 1; cell++) {
+        if (pairOps[cell] < pairOps[smallest]) smallest = cell;
+      }
     }
+    pairs[smallest] = pair;
+    pairOps[smallest] = ops;
   }
 }

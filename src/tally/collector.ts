@@ -7,31 +7,35 @@ import { type ClientName, ClientNames } from './client-names.js';
 import { CommandCounter, CommandLoad } from './command-counter.js';
 import { HeavyHitters } from './heavy-hitters.js';
 import { LONGEST_WHOLE_NAME, storedName } from './long-names.js';
-import { NO_ROW } from './name-index.js';
 import { NodeCounter } from './node-counter.js';
 import { TABLE_LIMITS } from './quotas.js';
-import { NO_OWNER, SlotCounter } from './slot-counter.js';
-import {
-  bulk,
-  CACHE_HITS,
-  COLUMNS,
-  LATENCY_US,
-  MAX_REPLY_BYTES,
-  MAX_REPLY_ELEMENTS,
-  MISSES,
-  OPS,
-  READS,
-  RELIEVED_OPS,
-  REPLY_BYTES,
-  TIMED_OPS,
-  WATCHED,
-  WRITES,
-} from './table.js';
+import { Column, Head } from './row-layout.js';
+import { SlotCounter } from './slot-counter.js';
+import { bulk } from './table.js';
 import { TtlTracker } from './ttl-tracker.js';
 import { identityOf, type KeyIdentity, MAX_WATCHED_KEYS, type WatchedKey } from './watch-list.js';
 
+const {
+  OPS,
+  REPLY_BYTES,
+  READS,
+  WRITES,
+  MISSES,
+  LATENCY_US,
+  TIMED_OPS,
+  CACHE_HITS,
+  RELIEVED_OPS,
+  MAX_REPLY_BYTES,
+  MAX_REPLY_ELEMENTS,
+  WATCHED,
+  COLUMNS,
+} = Column;
+const { NO_ROW } = Head;
+const { Cache, Copy, Merged, Replica } = Source;
+const { Error: ErrorReply, Unknown: UnknownReply } = ReplyKind;
+
 function isRelieved({ source }: Op): boolean {
-  return source === Source.Cache || source === Source.Replica || source === Source.Copy;
+  return source === Cache || source === Replica || source === Copy;
 }
 
 /** Counts what keys and families have in common. */
@@ -82,12 +86,12 @@ export class Collector implements OpSink {
   private commandLabel = 0;
   private client: string | null = null;
   private clientName: ClientName = { bytes: Buffer.alloc(0), hash: 0, label: 0 };
-  private clientRow = NO_ROW;
+  private clientRow: number = NO_ROW;
   private node: string | null = null;
   private nodeIndex = 0;
   private nodeLoad: NodeLoad = { node: '', keyOps: 0, keyBytes: 0, served: 0 };
   private familyHash = -1;
-  private familyRow = NO_ROW;
+  private familyRow: number = NO_ROW;
 
   constructor(private readonly emit: (bucket: Bucket) => void) {}
 
@@ -179,11 +183,11 @@ export class Collector implements OpSink {
     commandLoad.ops++;
     commandLoad.replyBytes += op.replyBytes;
     if (op.latencyUs >= 0) commandLoad.addLatency(op.latencyUs);
-    if (replyKind === ReplyKind.Error) commandLoad.errors++;
-    else if (replyKind === ReplyKind.Unknown) totals.unpairedOps++;
+    if (replyKind === ErrorReply) commandLoad.errors++;
+    else if (replyKind === UnknownReply) totals.unpairedOps++;
     if (isRelieved(op)) totals.relievedOps += op.keyCount;
-    if (source === Source.Cache) totals.cacheHits++;
-    else if (source === Source.Merged) totals.mergedOps++;
+    if (source === Cache) totals.cacheHits++;
+    else if (source === Merged) totals.mergedOps++;
     else if (isRelieved(op)) nodes.loads[nodes.indexOf(op.servedBy)].served++;
     else this.nodeLoad.served++;
   }
@@ -192,7 +196,7 @@ export class Collector implements OpSink {
     const replyBytes = op.keyReplyBytes(key);
     const missed = op.keyMissed(key);
     // An error may be a redirect, which shows that the node does not own the slot.
-    this.slots.add(op.keySlot(key), replyBytes, op.replyKind === ReplyKind.Error ? NO_OWNER : this.nodeIndex);
+    this.slots.add(op.keySlot(key), replyBytes, this.nodeIndex, op.replyKind !== ErrorReply);
     this.nodeLoad.keyOps++;
     this.nodeLoad.keyBytes += replyBytes;
 
@@ -207,7 +211,7 @@ export class Collector implements OpSink {
     const { counts, clients, commands } = this.tables.keys.table;
     const at = row * COLUMNS;
     countAccess(counts, at, op, replyBytes, missed);
-    if (op.source === Source.Cache) counts[at + CACHE_HITS]++;
+    if (op.source === Cache) counts[at + CACHE_HITS]++;
     if (replyBytes > counts[at + MAX_REPLY_BYTES]) counts[at + MAX_REPLY_BYTES] = replyBytes;
     if (elements > counts[at + MAX_REPLY_ELEMENTS]) counts[at + MAX_REPLY_ELEMENTS] = elements;
     if (op.latencyUs >= 0) {
@@ -248,16 +252,17 @@ export class Collector implements OpSink {
   private snapshot(final: boolean): Bucket {
     const { startMs, firstOpMs, lastOpMs, slots, nodes } = this;
     this.changed = false;
+    const { slotOps, slotBytes, owners } = slots.pack(nodes.loads);
     const span: Span = {
       startMs,
       durationMs: SECOND_MS,
       totals: { ...this.totals },
       commands: this.commands.pack(),
       nodes: nodes.pack(),
-      ...slots.pack(),
+      slotOps,
+      slotBytes,
       ...forTables((name) => this.tables[name].snapshot()),
     };
-    const owners = slots.packOwners(nodes.loads);
     return { collector: this.id, serial: this.serial++, final, firstOpMs, lastOpMs, owners, span };
   }
 }

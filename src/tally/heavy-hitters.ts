@@ -1,8 +1,11 @@
 import type { PackedTable } from './bucket.js';
 import { largest } from './largest.js';
-import { HASH, HEAD_FIELDS } from './name-index.js';
 import { type Quota, type TableLimits, tieBreak } from './quotas.js';
-import { COLUMNS, mostOps, OPS, OPS_ERROR, REPLY_BYTES, rowBulk, Table, WATCHED } from './table.js';
+import { Column, Head } from './row-layout.js';
+import { mostOps, rowBulk, Table } from './table.js';
+
+const { OPS, REPLY_BYTES, OPS_ERROR, WATCHED, COLUMNS } = Column;
+const { HASH, HEAD_FIELDS } = Head;
 
 /** A name earns a row when its filter cell holds this many times the average. */
 const ADMISSION_FACTOR = 8;
@@ -11,6 +14,8 @@ const ADMISSION_BYTES = 16 * 1024;
 /** A reply of this bulk always earns a row. */
 const NOTABLE_BULK = 100_000;
 const MIN_FILTER_CELLS = 8192;
+/** With no allowance left, a table is pruned at this size: more rows would be dropped anyway, and be slow to reach. */
+const MIN_ROWS = 4096;
 /** How much of a name's past ops still counts a second later. */
 const MEMORY = 0.95;
 /** The allowance for rows beyond the quota, in tables: the most that can be saved up, and what each second adds. */
@@ -62,7 +67,7 @@ export class HeavyHitters {
   /** Adds a row. Other rows may move or go. */
   insert(hash: number, db: number, slot: number, bytes: Uint8Array, start: number, end: number): number {
     const { table, filter } = this;
-    if (table.index.full) this.prune();
+    if (table.index.full || table.index.size >= Math.max(MIN_ROWS, this.quota.ops + this.allowance)) this.prune();
     const row = table.index.add(hash, db, slot, bytes, start, end);
     this.history[row] = 0;
     if (this.overflowed) table.counts[row * COLUMNS + OPS_ERROR] = filter[hash & (filter.length - 1)];
@@ -111,15 +116,15 @@ export class HeavyHitters {
   private keepLeaders(): void {
     const { history, quota } = this;
     const { counts, kept, index } = this.table;
-    const keep = (wanted: number, measure: (row: number) => number): void => {
-      const rankOf = (row: number): number => measure(row) + tieBreak(index.heads[row * HEAD_FIELDS + HASH]);
-      for (const row of largest(index.size, wanted, rankOf)) kept[row] = 1;
-    };
+    const tie = (row: number): number => tieBreak(index.heads[row * HEAD_FIELDS + HASH]);
+    const leaders = [
+      largest(index.size, quota.ops, (row) => history[row] + counts[row * COLUMNS + OPS] + tie(row)),
+      largest(index.size, quota.ops / 2, (row) => counts[row * COLUMNS + OPS] + tie(row)),
+      largest(index.size, quota.bytes, (row) => counts[row * COLUMNS + REPLY_BYTES] + tie(row)),
+      largest(index.size, quota.bulk, (row) => rowBulk(counts, row) + tie(row)),
+    ];
     for (let row = 0; row < index.size; row++) kept[row] = counts[row * COLUMNS + WATCHED];
-    keep(quota.ops, (row) => history[row] + counts[row * COLUMNS + OPS]);
-    keep(quota.ops / 2, (row) => counts[row * COLUMNS + OPS]);
-    keep(quota.bytes, (row) => counts[row * COLUMNS + REPLY_BYTES]);
-    keep(quota.bulk, (row) => rowBulk(counts, row));
+    for (const rows of leaders) for (const row of rows) kept[row] = 1;
   }
 
   private prune(): void {

@@ -1,13 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { LONGEST_STORED_NAME } from './long-names.js';
+import { Head } from './row-layout.js';
 
-export const NO_ROW = -1;
-
-export const HASH = 0;
-export const DB = 1;
-export const SLOT = 2;
-export const NAME_END = 3;
-export const HEAD_FIELDS = 4;
+const { HASH, DB, SLOT, NAME_END, HEAD_FIELDS, NO_ROW } = Head;
 
 const USUAL_NAME_BYTES = 64;
 /** Chance never gives this many names one hash. */

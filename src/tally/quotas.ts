@@ -23,6 +23,11 @@ export const TABLE_LIMITS: Record<TableName, TableLimits> = {
   withoutTtl: { capacity: 1024, quota: { ops: 64, bytes: 0, bulk: 0 } },
 };
 
+export function scaledQuota(name: TableName, factor: number): Quota {
+  const { ops, bytes, bulk } = TABLE_LIMITS[name].quota;
+  return { ops: Math.ceil(ops * factor), bytes: Math.ceil(bytes * factor), bulk: Math.ceil(bulk * factor) };
+}
+
 export const HASH_RANGE = 2 ** 30;
 
 /** A fraction to add to a rank, so that ties fall the same way in whatever order the names arrived. */

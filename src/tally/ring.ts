@@ -1,20 +1,25 @@
 import { SLOT_COUNT } from '../keys/digest.js';
-import { type Bucket, forTables, SECOND_MS, type Span, TABLES, type TableName } from './bucket.js';
+import { type Bucket, forTables, SECOND_MS, type Span, TABLES } from './bucket.js';
 import { JobQueue, type Steps } from './jobs.js';
-import { TABLE_LIMITS } from './quotas.js';
+import { scaledQuota, TABLE_LIMITS } from './quotas.js';
 import { LIVE_HISTORY_MS, liveStepAt, roundDown, stepFor } from './resolution.js';
-import { ALL_SLOTS, packSlots } from './slot-counts.js';
+import { busySlots, packSlots } from './slot-counts.js';
+import { rankedBytes, SpanStore, spanBytes, tableBytes } from './span-store.js';
 import { SpanSums } from './span-sums.js';
-import { rankedBytes, releaseSpan, releaseTable, spanBytes, tableBytes } from './storage.js';
 import { TableMerger } from './table-merger.js';
 
 /** What the tables of all spans may take together. Slots and commands are exact, and come on top. */
 const RANKED_BUDGET_BYTES = 9 * 1024 * 1024;
+/** A merged table gets this many times the rows of a second's, since leaders change. */
+const MERGED_QUOTAS = 1.5;
+/** Trimming divides a table's rows by this, and leaves at most so many times its quota. */
+const TRIM_FACTOR = 3;
+const MOST_QUOTAS_AFTER_TRIM = 8;
 /** A caller that adds this many buckets without giving the event loop a turn does the filing itself. */
 const MAX_WAITING_JOBS = 64;
 /** Offline, spans are merged in batches, since merging costs as much for a few as for many. */
 const BATCH_SPANS = 512;
-const BATCH_BYTES = 3 * 1024 * 1024;
+const BATCH_BYTES = 4 * 1024 * 1024;
 
 /** A ring's contents, and scratch space, for the length of one job. */
 export interface RingView {
@@ -40,6 +45,7 @@ export class Ring {
   private lastOpMs = Number.NEGATIVE_INFINITY;
   private batchSpans = 0;
   private batchBytes = 0;
+  private readonly store = new SpanStore();
   private readonly jobs = new JobQueue();
   private readonly merger = new TableMerger();
   private readonly sums = new SpanSums();
@@ -56,7 +62,7 @@ export class Ring {
     return new Ring(undefined);
   }
 
-  /** Takes the bucket over: its arrays are emptied when the ring is done with them. */
+  /** The bucket is filed shortly, and is not changed. */
   add(bucket: Bucket): void {
     this.jobs.add(this.file(bucket));
     if (this.jobs.length > MAX_WAITING_JOBS) this.jobs.finish();
@@ -80,11 +86,12 @@ export class Ring {
     for (const { node, slots } of owners) for (const [first, last] of slots) this.slotNodes.fill(node, first, last + 1);
     const latest = this.latest.get(collector);
     if (latest === undefined || latest.serial < serial) {
-      if (latest?.open) releaseSpan(latest.open);
-      this.latest.set(collector, { serial, startMs: span.startMs, open: final ? undefined : span });
+      if (latest?.open) this.store.release(latest.open);
+      this.latest.set(collector, { serial, startMs: span.startMs, open: final ? undefined : this.store.keep(span) });
     }
+    yield* this.store.tidy();
     if (!final) return;
-    this.spans.push(span);
+    this.spans.push(this.store.keep(span));
     if (this.startedAtMs === undefined) {
       this.batchBytes += spanBytes(span);
       if (++this.batchSpans < BATCH_SPANS && this.batchBytes < BATCH_BYTES) return;
@@ -99,9 +106,13 @@ export class Ring {
   private expire(): void {
     const oldestMs = this.lastOpMs - LIVE_HISTORY_MS - SECOND_MS;
     const isExpired = (span: Span): boolean => span.startMs + span.durationMs <= oldestMs;
-    for (const span of this.spans.filter(isExpired)) releaseSpan(span);
+    for (const span of this.spans.filter(isExpired)) this.store.release(span);
     this.spans = this.spans.filter((span) => !isExpired(span));
-    for (const [collector, { startMs }] of this.latest) if (startMs < oldestMs) this.latest.delete(collector);
+    for (const [collector, { startMs, open }] of this.latest) {
+      if (startMs >= oldestMs) continue;
+      if (open) this.store.release(open);
+      this.latest.delete(collector);
+    }
   }
 
   private *compact(): Steps {
@@ -123,46 +134,44 @@ export class Ring {
       const { capacity, quota } = TABLE_LIMITS[name];
       const sources = spans.map((span) => span[name]);
       // A long tail is only worth its room while it is complete.
-      const ops = sources.every(({ floor }) => floor === 0) ? capacity : quota.ops * 1.5;
+      const ops = sources.every(({ floor }) => floor === 0) ? capacity : quota.ops * MERGED_QUOTAS;
       tables[name] = yield* merger.merge(sources, { quota: { ...quota, ops }, oneSecond: durationMs === SECOND_MS });
       yield;
     }
     yield* sums.sum(spans);
+    const slots = busySlots(sums.slotOps);
     const merged: Span = {
       startMs,
       durationMs,
       totals: sums.totals,
       commands: sums.commands.pack(),
       nodes: sums.nodes.loads,
-      slotOps: packSlots(sums.slotOps, ALL_SLOTS),
-      slotBytes: packSlots(sums.slotBytes, ALL_SLOTS),
+      slotOps: packSlots(sums.slotOps, slots),
+      slotBytes: packSlots(sums.slotBytes, slots),
       ...tables,
     };
-    for (const span of spans) {
-      yield;
-      releaseSpan(span);
-    }
-    return merged;
+    for (const span of spans) this.store.release(span);
+    yield* this.store.tidy();
+    return this.store.keep(merged);
   }
 
   /** Cuts down the largest tables until all are within the budget. */
   private *trim(): Steps {
-    let excess = this.spans.reduce((bytes, span) => bytes + rankedBytes(span), -RANKED_BUDGET_BYTES);
+    const { spans } = this;
+    let excess = spans.reduce((bytes, span) => bytes + rankedBytes(span), -RANKED_BUDGET_BYTES);
     if (excess <= 0) return;
-    const tables = this.spans
-      .flatMap((span) => TABLES.map((name): [Span, TableName, number] => [span, name, tableBytes(span[name])]))
-      .sort((a, b) => b[2] - a[2]);
-    for (const [span, name, bytes] of tables) {
+    const tables = spans
+      .flatMap((span, index) => TABLES.map((name) => ({ index, name, bytes: tableBytes(span[name]) })))
+      .sort((a, b) => b.bytes - a.bytes);
+    for (const { index, name, bytes } of tables) {
       if (excess <= 0) return;
-      const table = span[name];
-      const { quota } = TABLE_LIMITS[name];
-      const share = Math.min(table.size / 4 / quota.ops, 8);
-      const scaled = (rows: number): number => Math.ceil(rows * share);
-      span[name] = yield* this.merger.merge([table], {
-        quota: { ops: scaled(quota.ops), bytes: scaled(quota.bytes), bulk: scaled(quota.bulk) },
-      });
-      releaseTable(table);
-      excess -= bytes - tableBytes(span[name]);
+      const span = spans[index];
+      const share = Math.min(span[name].size / TABLE_LIMITS[name].quota.ops / TRIM_FACTOR, MOST_QUOTAS_AFTER_TRIM);
+      const trimmed = yield* this.merger.merge([span[name]], { quota: scaledQuota(name, share) });
+      excess -= bytes - tableBytes(trimmed);
+      spans[index] = this.store.keep({ ...span, [name]: trimmed });
+      this.store.release(span);
+      yield* this.store.tidy();
       yield;
     }
   }

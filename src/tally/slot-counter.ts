@@ -1,10 +1,10 @@
 import { SLOT_COUNT } from '../keys/digest.js';
-import type { SlotOwner, Span } from './bucket.js';
-import { ALL_SLOTS, packSlots } from './slot-counts.js';
+import type { Bucket, NodeLoad, SlotOwner, Span } from './bucket.js';
+import { busySlots, packSlots } from './slot-counts.js';
 
-export const NO_OWNER = -1;
+const NO_OWNER = -1;
 /** Up to this many busy slots are visited by a list, so that a quiet second is cheap to seal. */
-const LISTED_SLOTS = 1024;
+const LISTED_SLOTS = 256;
 
 /** One second's exact load on every slot, and which node answered for it. */
 export class SlotCounter {
@@ -14,22 +14,26 @@ export class SlotCounter {
   private readonly listed = new Uint16Array(LISTED_SLOTS);
   private listedCount = 0;
 
-  add(slot: number, replyBytes: number, owner: number): void {
+  add(slot: number, replyBytes: number, node: number, isOwner: boolean): void {
     if (this.listedCount < LISTED_SLOTS && this.ops[slot] === 0) this.listed[this.listedCount++] = slot;
     this.ops[slot]++;
     this.bytes[slot] += replyBytes;
-    if (owner !== NO_OWNER) this.owners[slot] = owner;
+    if (isOwner) this.owners[slot] = node;
   }
 
-  pack(): Pick<Span, 'slotOps' | 'slotBytes'> {
+  /** `nodes` are those that `add` was given by number. */
+  pack(nodes: readonly NodeLoad[]): Pick<Span, 'slotOps' | 'slotBytes'> & Pick<Bucket, 'owners'> {
     const slots = this.busySlots();
-    return { slotOps: packSlots(this.ops, slots), slotBytes: packSlots(this.bytes, slots) };
+    return {
+      slotOps: packSlots(this.ops, slots),
+      slotBytes: packSlots(this.bytes, slots),
+      owners: this.packOwners(nodes, slots),
+    };
   }
 
   /** Slots without traffic go to the node on both sides of them, which keeps the ranges few. */
-  packOwners(nodes: readonly { node: string }[]): SlotOwner[] {
+  private packOwners(nodes: readonly NodeLoad[], slots: Uint16Array): SlotOwner[] {
     const owners = nodes.map(({ node }): SlotOwner => ({ node, slots: [] }));
-    const slots = this.busySlots();
     let previous = NO_OWNER;
     let range: SlotOwner['slots'][number] = [0, 0];
     for (let at = 0; at < slots.length; at++) {
@@ -61,6 +65,6 @@ export class SlotCounter {
   }
 
   private busySlots(): Uint16Array {
-    return this.listedCount === LISTED_SLOTS ? ALL_SLOTS : this.listed.subarray(0, this.listedCount).sort();
+    return this.listedCount === LISTED_SLOTS ? busySlots(this.ops) : this.listed.subarray(0, this.listedCount).sort();
   }
 }

@@ -5,7 +5,17 @@ const WIDTHS = [Uint8Array, Uint16Array, Uint32Array];
 const OUTLIER_BYTES = 8;
 const NO_DENSE = new Uint8Array(0);
 
-export const ALL_SLOTS: Uint16Array = Uint16Array.from({ length: SLOT_COUNT }, (_, slot) => slot);
+const found = new Uint16Array(SLOT_COUNT);
+
+/** The slots whose count is not 0, in ascending order. Good until the next call. */
+export function busySlots(counts: Float64Array): Uint16Array {
+  let size = 0;
+  for (let slot = 0; slot < counts.length; slot++) {
+    found[size] = slot;
+    size += Number(counts[slot] > 0);
+  }
+  return found.subarray(0, size);
+}
 
 /** Packs in whichever width takes least room. `slots`, in ascending order, has every slot whose count is not 0. */
 export function packSlots(counts: Float64Array, slots: Uint16Array): PackedSlots {
@@ -24,13 +34,11 @@ export function packSlots(counts: Float64Array, slots: Uint16Array): PackedSlots
   const smallest = Math.min(...sizes);
   const dense = nonZero * OUTLIER_BYTES < smallest ? NO_DENSE : new WIDTHS[sizes.indexOf(smallest)](SLOT_COUNT);
   const limit = dense === NO_DENSE ? 0 : 256 ** dense.BYTES_PER_ELEMENT - 1;
-  if (dense !== NO_DENSE) dense.set(counts);
   const outliers: number[] = [];
   for (let at = 0; at < slots.length; at++) {
     const slot = slots[at];
-    if (counts[slot] <= limit) continue;
-    outliers.push(slot, counts[slot]);
-    if (dense !== NO_DENSE) dense[slot] = 0;
+    if (counts[slot] > limit) outliers.push(slot, counts[slot]);
+    else if (limit > 0) dense[slot] = counts[slot];
   }
   return { dense, outliers: packCounts(outliers) };
 }

@@ -1,9 +1,13 @@
 import type { PackedTable } from './bucket.js';
 import type { Steps } from './jobs.js';
 import { largest } from './largest.js';
-import { DB, HASH, HEAD_FIELDS, NO_ROW, scatter } from './name-index.js';
+import { scatter } from './name-index.js';
 import { HASH_RANGE, type Quota, TABLE_LIMITS, tieBreak } from './quotas.js';
-import { COLUMNS, mostOps, OPS, OPS_ERROR, REPLY_BYTES, rowBulk, Table, WATCHED } from './table.js';
+import { Column, Head } from './row-layout.js';
+import { mostOps, rowBulk, Table } from './table.js';
+
+const { OPS, REPLY_BYTES, OPS_ERROR, WATCHED, COLUMNS } = Column;
+const { HASH, DB, HEAD_FIELDS, NO_ROW } = Head;
 
 const ROWS_PER_STEP = 2048;
 /** In `wanted`: the result had no room for one of the group's names. */

@@ -1,26 +1,10 @@
 import { Breakdown, NO_BREAKDOWN } from './breakdown.js';
 import { allocateCounts, type Counts, type PackedTable } from './bucket.js';
-import { DB, HASH, HEAD_FIELDS, NAME_END, NameIndex, NO_ROW, nameEnd, nameStart, SLOT } from './name-index.js';
+import { NameIndex, nameEnd, nameStart } from './name-index.js';
+import { Column, Head } from './row-layout.js';
 
-// Columns that add up when rows merge. `OPS` is what was counted; up to `OPS_ERROR` more may have been missed.
-export const OPS = 0;
-export const REPLY_BYTES = 1;
-export const READS = 2;
-export const WRITES = 3;
-export const MISSES = 4;
-export const LATENCY_US = 5;
-export const TIMED_OPS = 6;
-export const CACHE_HITS = 7;
-export const RELIEVED_OPS = 8;
-export const OPS_ERROR = 9;
-// Columns of which the larger value wins.
-export const MAX_REPLY_BYTES = 10;
-export const MAX_REPLY_ELEMENTS = 11;
-/** The ops of the busiest second. */
-export const PEAK_OPS = 12;
-/** 1 for a row that is never dropped. */
-export const WATCHED = 13;
-export const COLUMNS = 14;
+const { OPS, REPLY_BYTES, LATENCY_US, OPS_ERROR, MAX_REPLY_BYTES, MAX_REPLY_ELEMENTS, PEAK_OPS, COLUMNS } = Column;
+const { HASH, DB, SLOT, NAME_END, HEAD_FIELDS, NO_ROW } = Head;
 
 /** A reply of 10,000 elements is as much trouble as one of a megabyte. */
 const BYTES_PER_ELEMENT = 100;

@@ -4,8 +4,11 @@ import { type Op, ReplyKind, TtlEffect } from '../traffic/op.js';
 import type { PackedTable } from './bucket.js';
 import type { ClientName } from './client-names.js';
 import type { HeavyHitters } from './heavy-hitters.js';
-import { NO_ROW } from './name-index.js';
-import { COLUMNS, MISSES, nameOf, OPS, WRITES } from './table.js';
+import { Column, Head } from './row-layout.js';
+import { nameOf } from './table.js';
+
+const { OPS, WRITES, MISSES, COLUMNS } = Column;
+const { NO_ROW } = Head;
 
 /** What a write does beyond its `ttlEffect`. */
 enum Write {

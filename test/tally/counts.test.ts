@@ -4,7 +4,7 @@ import { hashBytes } from '../../src/keys/digest.js';
 import { buildKeyReport } from '../../src/report/key-report.js';
 import { largest } from '../../src/tally/largest.js';
 import { NameIndex } from '../../src/tally/name-index.js';
-import { ALL_SLOTS, addSlots, packSlots, sumSlots } from '../../src/tally/slot-counts.js';
+import { addSlots, busySlots, packSlots, sumSlots } from '../../src/tally/slot-counts.js';
 import { MAX_WATCHED_KEYS, withWatched } from '../../src/tally/watch-list.js';
 import { ReplyKind, Source, UNKNOWN_LATENCY } from '../../src/traffic/op.js';
 import { seededRandom, zipfRanks } from '../support/random.js';
@@ -256,7 +256,7 @@ t.test('packed slots keep every count', async (t) => {
     (usual, odd, first) => {
       const counts = new Float64Array(16_384).fill(first % 2 ? usual : 0);
       for (const [slot, value] of odd) counts[slot] = value;
-      const packed = packSlots(counts, ALL_SLOTS);
+      const packed = packSlots(counts, busySlots(counts));
       const sums = new Float64Array(16_384);
       addSlots(sums, packed);
       const rest = counts.subarray(first).reduce((sum, value) => sum + value);

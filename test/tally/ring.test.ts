@@ -3,7 +3,7 @@ import t from 'tap';
 import { buildReport } from '../../src/report/build.js';
 import { Collector } from '../../src/tally/collector.js';
 import { Ring } from '../../src/tally/ring.js';
-import { spanBytes } from '../../src/tally/storage.js';
+import { spanBytes } from '../../src/tally/span-store.js';
 import { seededRandom, zipfRanks } from '../support/random.js';
 import { makeOp, START_MS, Traffic } from '../support/traffic.js';
 

@@ -1,0 +1,35 @@
+// Where a row's numbers are. Modules destructure these objects instead of importing each number: V8 folds a module's
+// own constants into its code, but loads and checks an imported or exported one at every use.
+
+export const Head = {
+  HASH: 0,
+  DB: 1,
+  SLOT: 2,
+  NAME_END: 3,
+  HEAD_FIELDS: 4,
+  /** In place of a row's number. */
+  NO_ROW: -1,
+} as const;
+
+export const Column = {
+  // These add up when rows merge.
+  OPS: 0,
+  REPLY_BYTES: 1,
+  READS: 2,
+  WRITES: 3,
+  MISSES: 4,
+  LATENCY_US: 5,
+  TIMED_OPS: 6,
+  CACHE_HITS: 7,
+  RELIEVED_OPS: 8,
+  /** How many ops may have been missed, besides the `OPS` that were counted. */
+  OPS_ERROR: 9,
+  // Of these the larger value wins.
+  MAX_REPLY_BYTES: 10,
+  MAX_REPLY_ELEMENTS: 11,
+  /** The ops of the busiest second. */
+  PEAK_OPS: 12,
+  /** 1 for a row that is never dropped. */
+  WATCHED: 13,
+  COLUMNS: 14,
+} as const;
