@@ -85,8 +85,12 @@ function parseRange(range: string): SlotRange {
 
 /** Redis's own order differs from node to node. With this one, every proxy hands out ports alike. */
 export function inAddressOrder<Node extends TopologyNode>(nodes: Iterable<Node>): Node[] {
-  const sortKey = ({ address }: Node): string => address.replace(/\d+/g, (digits) => digits.padStart(5, '0'));
-  return [...nodes].sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
+  return Array.from(nodes, (node) => ({
+    node,
+    rank: node.address.replace(/\d+/g, (digits) => digits.padStart(5, '0')),
+  }))
+    .sort((a, b) => (a.rank < b.rank ? -1 : 1))
+    .map(({ node }) => node);
 }
 
 export function toTopologyNode({ address, replicaOf, slots, healthy }: ClusterNode): TopologyNode {

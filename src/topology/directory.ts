@@ -3,6 +3,8 @@ import { splitHostPort } from '../upstream/address.js';
 import type { NodeName, NodePort, Routes, Sighting } from './routes.js';
 import type { TopologySettings } from './settings.js';
 
+const HINT_GAP_MS = 1000;
+
 export interface DirectoryOptions {
   routes: Routes;
   settings: TopologySettings;
@@ -20,7 +22,7 @@ export class Directory {
   routes: Routes;
   private readonly byName = new Map<string, NodePort>();
   private owners: Int16Array = new Int16Array(0);
-  private hinting = false;
+  private nextHintMs = 0;
 
   constructor(options: DirectoryOptions) {
     this.options = options;
@@ -56,13 +58,11 @@ export class Directory {
     return this.options.consult(sighting).catch(() => {});
   }
 
-  /** Asks for a fresh look without waiting. A flood of errors makes one request at a time. */
+  /** Asks for a fresh look without waiting. A flood of errors does not become a flood of looks. */
   hint(from: string): void {
-    if (this.hinting || !this.routes.confirmed) return;
-    this.hinting = true;
-    void this.consult({ from, nodes: [] }).then(() => {
-      this.hinting = false;
-    });
+    if (!this.routes.confirmed || performance.now() < this.nextHintMs) return;
+    this.nextHintMs = performance.now() + HINT_GAP_MS;
+    void this.consult({ from, nodes: [] });
   }
 }
 

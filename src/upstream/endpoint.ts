@@ -40,7 +40,8 @@ const SCHEMES = new Map([
 
 /**
  * Reads `redis[s]://[[user]:password@]host[:port][/db]`, `unix://[[user]:password@]/path[?db=N]` or a bare address.
- * Unlike `URL` it takes a password pasted with its `/`, `#`, `?` or `@`. No error quotes the text.
+ * Unlike `URL` it takes a password pasted with its `/`, `#`, `?` or `@`. With credentials the host may be left
+ * out, as under Sentinel. No error quotes the text.
  */
 export function parseEndpoint(typed: string, defaultPort: number = REDIS_PORT): Endpoint {
   const text = typed.trim();
@@ -61,7 +62,10 @@ export function parseEndpoint(typed: string, defaultPort: number = REDIS_PORT): 
   if (isSocket && transport === 'tls') throw new UsageError('Redis does not speak TLS on a Unix socket');
 
   return {
-    address: parseAddress(place, { host: '127.0.0.1', port: defaultPort }),
+    address: parseAddress(place === '' && at >= 0 ? String(defaultPort) : place, {
+      host: '127.0.0.1',
+      port: defaultPort,
+    }),
     tls: transport === 'tls',
     ...credentialsOf(rest.slice(0, Math.max(at, 0))),
     db: Number(db),

@@ -17,6 +17,7 @@ t.test('an upstream is read as people write it', async (t) => {
     '::1': { address: '[::1]:6379' },
     'redis://[fe80::1%eth0]:7000': { address: '[fe80::1%eth0]:7000' },
     'redis://:secret@host': { address: 'host:6379', password: 'secret' },
+    'redis://:secret@': { address: '127.0.0.1:6379', password: 'secret' },
     'redis://secret@host': { address: 'host:6379', password: 'secret' },
     'redis://app:@host': { address: 'host:6379', username: 'app', password: '' },
     'redis://app:p%40ss%@host': { address: 'host:6379', username: 'app', password: 'p@ss%' },
