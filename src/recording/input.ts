@@ -10,6 +10,8 @@ export class InputOp extends Op {
   stream = 0;
   /** A script made this call, so running the script again repeats it. */
   fromScript = false;
+  /** False if the input does not say when it ran, so that `timeMs` is made up. */
+  isTimed = true;
 }
 
 /** What has been learnt about one input so far. */

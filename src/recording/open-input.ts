@@ -1,15 +1,18 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { pipeline } from 'node:stream';
+import { resolve } from 'node:path';
+import { pipeline, type Readable } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
+import { CommandTable } from '../commands/table.js';
 import { BLOCK_MAGIC, FILE_HEADER, FILE_MAGIC } from './block.js';
 import type { OpInput, ReadOptions } from './input.js';
 import { MonitorInput } from './monitor-input.js';
 import { explainFileError } from './private-file.js';
 import { RecordingInput } from './recording-input.js';
 import { RespInput } from './resp-input.js';
+import { TrafficReader } from './traffic-reader.js';
 
-export const STANDARD_INPUT = '-';
+const STANDARD_INPUT = '-';
 const CHUNK_BYTES = 128 * 1024;
 /** Enough to tell the formats apart. */
 const HEAD_BYTES = 32;
@@ -88,11 +91,35 @@ export async function inputFrom(
     : new MonitorInput(name, head, chunks, options);
 }
 
-/** `signal` closes the file. */
-export async function openInput(path: string, options: ReadOptions, signal: AbortSignal): Promise<OpInput> {
-  const isPiped = path === STANDARD_INPUT;
-  const timeMs = isPiped ? Date.now() : await stat(path).then(({ mtimeMs }) => Math.floor(mtimeMs), Date.now);
-  const source = isPiped ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  signal.addEventListener('abort', () => source.destroy());
-  return inputFrom(isPiped ? 'standard input' : path, source, options, timeMs);
+/** Whether the inputs can be read a second time, as a pipe cannot. */
+export async function areFiles(paths: string[]): Promise<boolean> {
+  const isFile = (path: string): Promise<boolean> =>
+    stat(path).then(
+      (stats) => stats.isFile(),
+      () => false,
+    );
+  return !paths.includes(STANDARD_INPUT) && (await Promise.all(paths.map(isFile))).every(Boolean);
+}
+
+/** Opens the inputs as one stream of ops, and closes them when `use` is done. A file named twice is read once. */
+export async function withTraffic<Result>(
+  paths: string[],
+  values: boolean,
+  use: (traffic: TrafficReader) => Promise<Result>,
+): Promise<Result> {
+  const options = { commands: new CommandTable(), values };
+  const sources: Readable[] = [];
+  const inputs: OpInput[] = [];
+  try {
+    for (const path of new Map(paths.map((given) => [resolve(given), given])).values()) {
+      const isPiped = path === STANDARD_INPUT;
+      const timeMs = isPiped ? Date.now() : await stat(path).then(({ mtimeMs }) => Math.floor(mtimeMs), Date.now);
+      const source = isPiped ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+      sources.push(source);
+      inputs.push(await inputFrom(isPiped ? 'standard input' : path, source, options, timeMs));
+    }
+    return await use(new TrafficReader(inputs));
+  } finally {
+    for (const source of sources) source.destroy();
+  }
 }

@@ -46,13 +46,13 @@ class BlockRun implements OpRun {
   private readonly onError: (error: unknown) => void;
   private decoder: OpDecoder | null = null;
 
-  constructor(block: Buffer, startMs: number, commands: CommandTable, onError: (error: unknown) => void) {
+  constructor(block: Buffer, commands: CommandTable, onError: (error: unknown) => void) {
     const header = headerOf(block);
     this.op = new InputOp(commands.unknown);
     this.op.stream = header.stream;
     this.stream = header.stream;
     this.ordinal = header.ordinal;
-    this.startMs = startMs;
+    this.startMs = header.firstMs;
     this.heldBytes = block.length;
     this.open = () => new OpDecoder(header, inflate(header, block), commands, this.op);
     this.onError = onError;
@@ -131,7 +131,7 @@ export class RecordingInput implements OpInput {
     this.latest.set(header.stream, header);
     this.latestMs = Math.max(this.latestMs, header.lastMs);
     this.horizonMs = header.firstMs - REORDER_MS;
-    return header.kind === BlockKind.Ops ? new BlockRun(block, header.firstMs, this.commands, onError) : null;
+    return header.kind === BlockKind.Ops ? new BlockRun(block, this.commands, onError) : null;
   }
 
   private noteMissingOps(

@@ -49,7 +49,7 @@ export class RespInput extends TextInput {
   /** Until an annotation gives the time, ops are all put at `timeMs`. */
   constructor(name: string, head: Buffer, chunks: AsyncIterator<Buffer>, options: ReadOptions, timeMs: number) {
     super(name, 'resp', head, chunks, options);
-    this.facts.timed = false;
+    this.facts.timed = this.op.isTimed = false;
     this.op.timeMs = timeMs;
     this.op.client = UNKNOWN_CLIENT;
   }
@@ -74,7 +74,7 @@ export class RespInput extends TextInput {
       const item = this.parsed[this.taken++];
       if (typeof item === 'number') {
         this.op.timeMs = item;
-        this.facts.timed = true;
+        this.facts.timed = this.op.isTimed = true;
       } else if (item.length > 0) {
         this.fillOp(item);
         return true;

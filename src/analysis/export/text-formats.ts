@@ -1,0 +1,47 @@
+import { stringify } from 'csv-stringify/sync';
+import { COLUMNS, type Row, type RowFormat } from './row.js';
+
+const BATCH_ROWS = 2000;
+const FORMULA_START = /^[=+\-@ ]/;
+
+let lastSecond = Number.NaN;
+let lastSecondText = '';
+
+/** ISO 8601 in UTC, to the microsecond. */
+function isoTime(timeUs: number | null): string | null {
+  if (timeUs === null) return null;
+  const second = Math.floor(timeUs / 1e6);
+  if (second !== lastSecond) lastSecondText = new Date(second * 1000).toISOString().slice(0, -'000Z'.length);
+  lastSecond = second;
+  return `${lastSecondText}${String(timeUs - second * 1e6).padStart(6, '0')}Z`;
+}
+
+export function jsonLines(): RowFormat {
+  return {
+    batchRows: BATCH_ROWS,
+    encode: (rows) => rows.map((row) => `${JSON.stringify({ ...row, time: isoTime(row.time) })}\n`).join(''),
+    finish: () => '',
+  };
+}
+
+/** A spreadsheet would run such a name as a formula. `\xHH` spells the same name, and stays text. */
+function asText(name: string): string {
+  return FORMULA_START.test(name) ? `\\x${name.charCodeAt(0).toString(16)}${name.slice(1)}` : name;
+}
+
+function cellsOf(row: Row): unknown[] {
+  return Object.values({ ...row, time: isoTime(row.time) }).map((value) => {
+    if (typeof value === 'string') return asText(value);
+    return typeof value === 'boolean' ? String(value) : value;
+  });
+}
+
+export function csv(): RowFormat {
+  let header = stringify([Object.keys(COLUMNS)]);
+  const encode = (rows: Row[]): string => {
+    const text = header + stringify(rows.map(cellsOf), { escape_formulas: true });
+    header = '';
+    return text;
+  };
+  return { batchRows: BATCH_ROWS, encode, finish: () => header };
+}

@@ -1,0 +1,123 @@
+import { slotOwners } from '../../keys/slots.js';
+import type { Dial } from '../../proxy/contract.js';
+import type { InputOp } from '../../recording/input.js';
+import { encodeCommand } from '../../resp/encode.js';
+import type { Topology } from '../../topology/topology.js';
+import { createDial } from '../../upstream/dial.js';
+import type { Upstream } from '../../upstream/upstream.js';
+import type { Target } from './client.js';
+import { FigureCounter } from './figures.js';
+import { Link, type LinkObserver, Purpose, Sending } from './link.js';
+
+const MAX_OUTSTANDING = 20_000;
+const MAX_OUTSTANDING_BYTES = 64 * 1024 * 1024;
+const SWEEP_MS = 250;
+
+/** Owns the connections to the target, and counts what is on its way and what came back. */
+export class Dispatcher implements Target, LinkObserver {
+  readonly firstAddress: string;
+  readonly replayed = new FigureCounter();
+  readonly errorCodes: Record<string, number> = {};
+  outstanding = 0;
+  unanswered = 0;
+  failure: string | undefined;
+  private readonly dial: Dial;
+  private readonly owners: Int16Array | null;
+  private readonly links = new Set<Link>();
+  private readonly unpumped = new Set<Link>();
+  private readonly sweeper: NodeJS.Timeout;
+  private outstandingBytes = 0;
+  private wake: (() => void) | null = null;
+
+  constructor(
+    private readonly upstream: Upstream,
+    private readonly topology: Topology,
+    readonly keepsWaits: boolean,
+    timeoutMs: number,
+  ) {
+    this.dial = createDial(upstream);
+    this.firstAddress = upstream.endpoint.address;
+    this.owners = topology.kind === 'cluster' ? slotOwners(topology.nodes) : null;
+    this.sweeper = setInterval(() => {
+      for (const link of this.links) {
+        link.closeIfSilentSince(performance.now() - timeoutMs);
+        if (link.isClosed) this.links.delete(link);
+      }
+    }, SWEEP_MS);
+  }
+
+  get isFull(): boolean {
+    return this.outstanding >= MAX_OUTSTANDING || this.outstandingBytes >= MAX_OUTSTANDING_BYTES;
+  }
+
+  addressOf(op: InputOp): string | undefined {
+    return this.owners === null || op.keyCount === 0
+      ? undefined
+      : this.topology.nodes[this.owners[op.keySlot(0)]]?.address;
+  }
+
+  open(address: string): Link {
+    const link = new Link(this.dial, address, this);
+    const { username, password } = this.upstream.endpoint;
+    this.links.add(link);
+    if (password !== undefined) {
+      this.send(
+        link,
+        new Sending(encodeCommand(['AUTH', ...(username ? [username] : []), password]), Purpose.Required),
+      );
+    }
+    return link;
+  }
+
+  send(link: Link, sending: Sending): void {
+    this.outstanding++;
+    this.outstandingBytes += sending.size;
+    link.add(sending);
+    if (link.isClosed) link.close();
+    else this.unpumped.add(link);
+  }
+
+  /** Sends what has been added since the last time. */
+  flush(): void {
+    for (const link of this.unpumped) link.pump();
+    this.unpumped.clear();
+  }
+
+  /** Sends, and waits for replies until the condition holds or nothing is outstanding. */
+  async until(condition: () => boolean): Promise<void> {
+    this.flush();
+    while (this.outstanding > 0 && !condition()) {
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+  }
+
+  close(): void {
+    clearInterval(this.sweeper);
+    for (const link of this.links) link.close();
+  }
+
+  onReply(sending: Sending, nowMs: number, errorCode: string | null): void {
+    this.settle(sending);
+    if (sending.purpose !== Purpose.Recorded) return;
+    this.replayed.add(nowMs, (nowMs - sending.sentAt) * 1000, errorCode !== null);
+    if (errorCode !== null) this.errorCodes[errorCode] = (this.errorCodes[errorCode] ?? 0) + 1;
+  }
+
+  onUnanswered(sending: Sending): void {
+    this.settle(sending);
+    if (sending.purpose === Purpose.Recorded) this.unanswered++;
+  }
+
+  onFailure(message: string): void {
+    this.failure ??= message;
+  }
+
+  private settle(sending: Sending): void {
+    this.outstanding--;
+    this.outstandingBytes -= sending.size;
+    this.wake?.();
+    this.wake = null;
+  }
+}
