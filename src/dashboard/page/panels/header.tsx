@@ -11,6 +11,8 @@ import { IconButton } from '../icon.js';
 import { type Theme, ThemeContext } from '../theme.js';
 
 const LENGTHS_MS = [10_000, 60_000, 300_000, 900_000, 3_600_000];
+/** The length of a report's window when none of the time that was asked for is on record. */
+const EMPTY_WINDOW_MS = 1;
 
 interface HeaderProps {
   saved: Snapshot | undefined;
@@ -86,7 +88,9 @@ export function Header(props: HeaderProps): JSX.Element {
       <output class={`status ${tone}`}>{status}</output>
       <p class="window">
         {saved && <span class="name">{saved.title}</span>}
-        {report && <span>{describeWindow(report.window, saved !== undefined)}</span>}
+        {report && report.window.endMs - report.window.startMs > EMPTY_WINDOW_MS && (
+          <span>{describeWindow(report.window, saved !== undefined)}</span>
+        )}
       </p>
       <nav aria-label="Time">
         {report && !saved && <LiveControls view={view} window={report.window} onView={onView} />}

@@ -16,7 +16,7 @@ interface KeyCacheProps {
 
 function explainChoice(maxStaleMs: number): string {
   return maxStaleMs === 0
-    ? 'No client ever gets an old value: one small check with Redis covers all the reads that are waiting.'
+    ? 'Redis confirms the value before it is served, with one small check for all the reads that are waiting.'
     : 'Reads are answered by the proxy alone. Writes through it show at once; others show within this time.';
 }
 

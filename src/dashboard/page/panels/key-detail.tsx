@@ -5,7 +5,7 @@ import { formatBytes, formatCount, formatLatency } from '../../../text/numbers.j
 import { formatClock } from '../../../text/time.js';
 import { useBrush } from '../charts/brush.js';
 import { Chart, rateLine } from '../charts/chart.js';
-import { describeFailure } from '../data/api.js';
+import { describeFailure, Refusal } from '../data/api.js';
 import { usePoll } from '../data/poll.js';
 import type { KeyName, Source } from '../data/source.js';
 import { type View, viewOf } from '../data/view.js';
@@ -152,7 +152,7 @@ export function KeyDetail(props: KeyDetailProps): JSX.Element {
           {describeFailure(error)}
         </p>
       )}
-      {detail && <Figures {...props} detail={detail} />}
+      {detail && !(error instanceof Refusal) && <Figures {...props} detail={detail} />}
     </dialog>
   );
 }

@@ -30,7 +30,7 @@ function NoTraffic({ isLive }: { isLive: boolean }): JSX.Element {
       <p>
         {isLive
           ? 'The proxy is running, but no command has passed through it in this window. Point an app at its port instead of Redis’s, or try a longer window.'
-          : 'No command was counted between these times. Try another window.'}
+          : 'No command was counted then. A running proxy remembers the last hour, and nothing from before it started.'}
       </p>
     </section>
   );

@@ -42,5 +42,9 @@ export function numberColumn<Row>(
 }
 
 export function minor<Row>(...columns: Column<Row>[]): Column<Row>[] {
-  return columns.map((column) => ({ ...column, isMinor: true }));
+  return columns.map((column) => ({ ...column, weight: 'minor' }));
+}
+
+export function extra<Row>(column: Column<Row>): Column<Row> {
+  return { ...column, weight: 'extra' };
 }

@@ -11,7 +11,7 @@ import { Sparkline } from '../charts/sparkline.js';
 import type { KeyName } from '../data/source.js';
 import { Meter } from '../panels/bars.js';
 import { perSecond, settled, shareOf } from '../rates.js';
-import { KeyLink, minor, Name, nameColumn, numberColumn } from './cells.js';
+import { extra, KeyLink, minor, Name, nameColumn, numberColumn } from './cells.js';
 import type { Column } from './table.js';
 
 export const OPS_COLUMN = 'Ops/s';
@@ -41,7 +41,12 @@ function loadColumns<Row extends Load & { opsError?: number }>({ report, isLive 
       kind: 'picture',
       cell: ({ series }) => series && <Sparkline series={series} points={points} />,
     }),
-    numberColumn(OPS_COLUMN, ({ ops }) => perSecond(ops, window), formatRate),
+    {
+      title: OPS_COLUMN,
+      kind: 'number',
+      value: ({ ops }) => ops,
+      cell: ({ ops, opsError }) => (opsError ? '≈ ' : '') + formatRate(perSecond(ops, window)),
+    },
     ...minor<Row>({
       title: 'Share',
       kind: 'number',
@@ -56,7 +61,7 @@ function loadColumns<Row extends Load & { opsError?: number }>({ report, isLive 
     {
       title: 'Ops',
       kind: 'number',
-      isMinor: true,
+      weight: 'minor',
       value: ({ ops }) => ops,
       cell: ({ ops, opsError }) => (
         <>
@@ -90,14 +95,14 @@ export function keyListing(input: ListingInput): Listing<KeyRow> {
     columns: [
       { ...nameColumn('Key', ({ key }) => key), cell: (row) => <KeyLink name={row} onOpen={onOpenKey} /> },
       ...loadColumns<KeyRow>(input),
-      ...minor<KeyRow>(numberColumn('Largest', ({ maxReplyBytes }) => maxReplyBytes, formatBytes)),
+      extra<KeyRow>(numberColumn('Largest', ({ maxReplyBytes }) => maxReplyBytes, formatBytes)),
       ...accessColumns<KeyRow>(),
       ...minor<KeyRow>(
         numberColumn('Cached', ({ cacheHits, reads }) => shareOf(cacheHits, reads), formatShare),
         { title: 'Slot', kind: 'number', value: ({ slot }) => slot, cell: ({ slot }) => slot },
       ),
-      ...shardColumn<KeyRow>(report),
-      ...minor<KeyRow>({
+      ...shardColumn<KeyRow>(report).map(extra),
+      extra<KeyRow>({
         title: 'Top client',
         kind: 'text',
         value: topClient,

@@ -6,8 +6,8 @@ export interface Column<Row> {
   cell(row: Row): ComponentChildren;
   /** What it is sorted on, if it can be. */
   value?(row: Row): number | string;
-  /** Left out in a narrow window. */
-  isMinor?: boolean;
+  /** An extra column shows only in a wide window, and a minor one in all but a narrow one. */
+  weight?: 'minor' | 'extra';
 }
 
 export interface Order {
@@ -31,7 +31,7 @@ interface TableProps<Row> {
   sorting?: { order: Order; onOrder(order: Order): void };
 }
 
-const classOf = <Row,>({ kind, isMinor }: Column<Row>): string => (isMinor ? `${kind}-cell minor` : `${kind}-cell`);
+const classOf = <Row,>({ kind, weight }: Column<Row>): string => `${kind}-cell ${weight ?? ''}`;
 
 function Heading<Row>({ column, sorting }: { column: Column<Row> } & Pick<TableProps<Row>, 'sorting'>): JSX.Element {
   const { title, kind, value } = column;
