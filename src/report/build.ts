@@ -35,6 +35,7 @@ function* report(view: RingView, window: Window, query: ReportQuery, context: Re
   const survey = new Survey(view, window, layout, charts);
   const quota: Quota = { ...EVIDENCE_ROWS, [by]: Math.max(EVIDENCE_ROWS[by], limit) };
   const whole = yield* survey.evidence(quota);
+  yield;
   const findings = diagnose(whole, recent, context);
   yield;
   const [keys, unlistedKeys] = cut(
@@ -55,7 +56,11 @@ function* report(view: RingView, window: Window, query: ReportQuery, context: Re
     limit,
     clientTable.packed.floor,
   );
-  const slots = yield* slotRows(survey, query);
+  const slotRows = (yield* survey.slots(by, limit)).map(({ peakRate, ...row }) => row);
+  const slots = ranked(slotRows, by, () => '');
+  const unlistedSlots = mostOfOthers(sums.slotOps, slots);
+  yield;
+  const slotLoad = charts && { ops: toArray(sums.slotOps), replyBytes: toArray(sums.slotBytes) };
   const { timeline, commandSeries, total } = yield* timelineOf(window, charts);
   return {
     window: { startMs: window.startMs, endMs: window.endMs },
@@ -84,10 +89,10 @@ function* report(view: RingView, window: Window, query: ReportQuery, context: Re
     unlistedOps: {
       keys: unlistedKeys,
       families: unlistedFamilies,
-      slots: mostOfOthers(sums.slotOps, slots),
+      slots: unlistedSlots,
       clients: unlistedClients,
     },
-    ...(charts && { slotLoad: { ops: toArray(sums.slotOps), replyBytes: toArray(sums.slotBytes) } }),
+    ...(slotLoad && { slotLoad }),
     ...(context.cache && { cache: context.cache }),
     notes: [...(context.notes ?? [])],
   };
@@ -105,16 +110,6 @@ function mostOfOthers(slotOps: Float64Array, listed: readonly SlotRow[]): number
   let most = 0;
   for (let slot = 0; slot < slotOps.length; slot++) if (slotOps[slot] > most && !slots.has(slot)) most = slotOps[slot];
   return most;
-}
-
-function* slotRows(survey: Survey, { by, limit }: ReportQuery): Steps<SlotRow[]> {
-  const rows: SlotRow[] = [];
-  for (const slot of survey.busiestSlots(by, limit).sort((a, b) => a - b)) {
-    const { peakRate, ...row } = survey.slot(slot);
-    rows.push(row);
-    yield;
-  }
-  return ranked(rows, by, () => '');
 }
 
 function shardRows({ shards }: Evidence, { loads }: ReportContext): ShardRow[] {

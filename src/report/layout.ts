@@ -26,7 +26,7 @@ export class Layout {
     this.byNode = this.shards.length === 0;
     if (this.byNode) {
       const nodes = spans.flatMap((span) => span.nodes.filter(({ keyOps }) => keyOps > 0).map(({ node }) => node));
-      this.shards = observedShards([...new Set(nodes)], view.slotNodes);
+      this.shards = observedShards([...new Set(nodes)], view.nodeOf);
     }
     this.shardOf = shardFinder(this.shards);
   }

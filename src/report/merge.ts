@@ -1,3 +1,4 @@
+import { mergeCacheStatus } from '../cache/status.js';
 import { diagnose, worstFirst } from '../findings/diagnose.js';
 import type { Evidence } from '../findings/evidence.js';
 import { SECOND_MS } from '../tally/bucket.js';
@@ -171,6 +172,7 @@ export function mergeReports(
     (row) => row.command,
   );
   const totals = reports.map((report) => report.totals);
+  const caches = reports.flatMap((report) => report.cache ?? []);
   const window = {
     startMs: Math.min(...reports.map((report) => report.window.startMs)),
     endMs: Math.max(...reports.map((report) => report.window.endMs)),
@@ -211,6 +213,7 @@ export function mergeReports(
       slots: slots.unlistedOps,
       clients: clients.unlistedOps,
     },
+    ...(caches.length > 0 && { cache: mergeCacheStatus(caches) }),
     notes: [...new Set(all((report) => report.notes))],
   };
   const canJudge = reports.every((report) => report.keys.length >= ROWS_TO_JUDGE || report.unlistedOps?.keys === 0);

@@ -16,7 +16,7 @@ const { DB, SLOT, HEAD_FIELDS } = Head;
 
 /** How many of a key's clients, and of its commands, a row names. */
 export const SHARES_PER_KEY = 10;
-const ROWS_PER_STEP = 64;
+const ROWS_PER_STEP = 16;
 
 /** A merged table, and for charts the ops of each of its rows over time. */
 export interface Merged {
@@ -48,7 +48,7 @@ function accessOf(merged: Merged, row: number): Omit<FamilyEvidence, 'pattern'> 
   const read = reader(merged.packed, row);
   return {
     ...loadOf(merged, row),
-    reads: read(Column.READS),
+    reads: read(Column.OPS) - read(Column.WRITES),
     writes: read(Column.WRITES),
     misses: read(Column.MISSES),
     peakRate: read(Column.PEAK_OPS),

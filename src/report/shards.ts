@@ -25,17 +25,17 @@ export function topologyShards({ nodes }: Topology): Shard[] {
 }
 
 /** The shards as far as traffic shows them: `nodes`, with the slots that each was last seen to answer for. */
-export function observedShards(nodes: readonly string[], slotNodes: readonly (string | undefined)[]): Shard[] {
+export function observedShards(nodes: readonly string[], nodeOf: (slot: number) => string | undefined): Shard[] {
   if (nodes.length === 1) return [{ shard: nodeName(nodes[0]), slots: [[0, SLOT_COUNT - 1]] }];
   const slotsOf = new Map(nodes.map((node): [string | undefined, SlotRange[]] => [node, []]));
   let previous: SlotRange[] | undefined;
-  slotNodes.forEach((node, slot) => {
-    const ranges = slotsOf.get(node);
-    if (ranges === undefined) return;
+  for (let slot = 0; slot < SLOT_COUNT; slot++) {
+    const ranges = slotsOf.get(nodeOf(slot));
+    if (ranges === undefined) continue;
     if (ranges === previous) ranges[ranges.length - 1][1] = slot;
     else ranges.push([slot, slot]);
     previous = ranges;
-  });
+  }
   return nodes
     .map((node) => ({ shard: nodeName(node), slots: slotsOf.get(node) ?? [] }))
     .sort((a, b) => (a.slots[0]?.[0] ?? SLOT_COUNT) - (b.slots[0]?.[0] ?? SLOT_COUNT));

@@ -56,7 +56,7 @@ export class Survey {
     const familyTable = yield* this.merge('families', { quota: { ...quota, bulk: 0 } });
     const ttlTable = yield* this.merge('withoutTtl', { quota: { ...quota, bytes: 0, bulk: 0 } });
     const callerTable = yield* this.merge('keysCallers', { quota: { ...quota, bytes: 0, bulk: 0 } });
-    const slots = this.busiestSlots('ops', EVIDENCE_SLOTS).map((slot) => this.slot(slot));
+    const slots = yield* this.slots('ops', EVIDENCE_SLOTS);
     return {
       seconds: Math.max(1, (window.endMs - window.startMs) / SECOND_MS),
       relievedOps: sums.totals.relievedOps,
@@ -74,14 +74,21 @@ export class Survey {
     };
   }
 
-  /** In no order. Among equals, the lowest slots. */
-  busiestSlots(by: Ranking, count: number): number[] {
-    const counts = by === 'ops' ? this.view.sums.slotOps : this.view.sums.slotBytes;
-    const { slotOps } = this.view.sums;
-    return largest(SLOT_COUNT, count, (slot) => (slotOps[slot] > 0 ? counts[slot] + 2 - slot / SLOT_COUNT : 0));
+  /** The busiest slots, in ascending order. Among equals, the lowest win. */
+  *slots(by: Ranking, count: number): Steps<SlotEvidence[]> {
+    const { slotOps, slotBytes } = this.view.sums;
+    const counts = by === 'ops' ? slotOps : slotBytes;
+    yield;
+    const slots = largest(SLOT_COUNT, count, (slot) => (slotOps[slot] > 0 ? counts[slot] + 2 - slot / SLOT_COUNT : 0));
+    const rows: SlotEvidence[] = [];
+    for (const slot of slots.sort((a, b) => a - b)) {
+      yield;
+      rows.push(this.slot(slot));
+    }
+    return rows;
   }
 
-  slot(slot: number): SlotEvidence {
+  private slot(slot: number): SlotEvidence {
     const { slotOps, slotBytes } = this.view.sums;
     const series = this.window.series((span) => sumSlots(span.slotOps, slot, slot));
     const row = { slot, shard: this.layout.shardOf(slot), ops: slotOps[slot], replyBytes: slotBytes[slot] };
@@ -95,7 +102,7 @@ export class Survey {
       const series = window.zeros();
       for (let span = 0; span < window.spans.length; span++) {
         series[window.pointOf(span)] += layout.opsIn(shard, window.spans[span]);
-        if (span % 8 === 0) yield;
+        if (span % 4 === 0) yield;
       }
       const peakRate = this.peakRate(series, SUSTAINED_MS);
       shards.push({ ...shard, ...layout.loadOf(shard, view.sums), ...(this.charts && { series }), peakRate });

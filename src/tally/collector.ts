@@ -18,7 +18,6 @@ import { identityOf, type KeyIdentity, MAX_WATCHED_KEYS, type WatchedKey } from 
 const {
   OPS,
   REPLY_BYTES,
-  READS,
   WRITES,
   MISSES,
   LATENCY_US,
@@ -43,7 +42,6 @@ function countAccess(counts: Float64Array, at: number, op: Op, replyBytes: numbe
   counts[at + OPS]++;
   counts[at + REPLY_BYTES] += replyBytes;
   if (op.command.writes) counts[at + WRITES]++;
-  else counts[at + READS]++;
   if (missed) counts[at + MISSES]++;
   if (isRelieved(op)) counts[at + RELIEVED_OPS]++;
 }
@@ -150,9 +148,12 @@ export class Collector implements OpSink {
 
   private moveTo(timeMs: number): void {
     if (!(timeMs >= this.startMs && timeMs < this.startMs + SECOND_MS)) {
+      const previousMs = this.startMs;
       this.seal();
       this.startMs = Math.floor(timeMs / SECOND_MS) * SECOND_MS;
       this.firstOpMs = this.lastOpMs = timeMs;
+      const seconds = (this.startMs - previousMs) / SECOND_MS;
+      if (seconds > 0) for (const name of TABLES) this.tables[name].elapse(seconds);
     }
     if (timeMs < this.firstOpMs) this.firstOpMs = timeMs;
     if (timeMs > this.lastOpMs) this.lastOpMs = timeMs;

@@ -14,13 +14,14 @@ const ADMISSION_BYTES = 16 * 1024;
 /** A reply of this bulk always earns a row. */
 const NOTABLE_BULK = 100_000;
 const MIN_FILTER_CELLS = 8192;
-/** With no allowance left, a table is pruned at this size: more rows would be dropped anyway, and be slow to reach. */
-const MIN_ROWS = 4096;
+/** In a lasting flood a table is pruned early: the rows would be dropped anyway, and so many are slow to reach. */
+const FLOODED_ROWS = 4096;
+const LASTING_FLOOD_SECONDS = 3;
 /** How much of a name's past ops still counts a second later. */
 const MEMORY = 0.95;
 /** The allowance for rows beyond the quota, in tables: the most that can be saved up, and what each second adds. */
 const MAX_ALLOWANCE = 4;
-const ALLOWANCE_PER_SECOND = 1 / 32;
+const ALLOWANCE_PER_SECOND = 1 / 64;
 
 /**
  * Counts one second's names: all of them while they fit. When the table fills, only the leaders stay, and the rest
@@ -40,6 +41,8 @@ export class HeavyHitters {
   private readonly history: Float64Array;
   /** A burst of names is kept whole, but a steady flood of them would only churn the ring. */
   private allowance: number;
+  /** For how many seconds in a row names have been dropped. */
+  private floodedSeconds = 0;
 
   constructor({ capacity, quota }: TableLimits) {
     this.table = new Table(capacity);
@@ -67,7 +70,8 @@ export class HeavyHitters {
   /** Adds a row. Other rows may move or go. */
   insert(hash: number, db: number, slot: number, bytes: Uint8Array, start: number, end: number): number {
     const { table, filter } = this;
-    if (table.index.full || table.index.size >= Math.max(MIN_ROWS, this.quota.ops + this.allowance)) this.prune();
+    if (table.index.full || (this.floodedSeconds >= LASTING_FLOOD_SECONDS && table.index.size >= FLOODED_ROWS))
+      this.prune();
     const row = table.index.add(hash, db, slot, bytes, start, end);
     this.history[row] = 0;
     if (this.overflowed) table.counts[row * COLUMNS + OPS_ERROR] = filter[hash & (filter.length - 1)];
@@ -88,9 +92,9 @@ export class HeavyHitters {
   /** Starts another second, given the last one's snapshot. */
   restart(snapshot: PackedTable): void {
     const { table, history, quota } = this;
-    const { size, capacity } = table.index;
+    const { size } = table.index;
+    this.floodedSeconds = this.keepsAll() ? 0 : this.floodedSeconds + 1;
     if (this.keepsAll()) this.allowance -= Math.max(0, size - quota.ops);
-    this.allowance = Math.min(MAX_ALLOWANCE * capacity, this.allowance + ALLOWANCE_PER_SECOND * capacity);
     let active = 0;
     for (let row = 0, packedRow = 0; row < size; row++) {
       const ops = table.counts[row * COLUMNS + OPS];
@@ -107,6 +111,13 @@ export class HeavyHitters {
     this.overflowed = false;
     this.filteredOps = 0;
     this.filteredBytes = 0;
+  }
+
+  /** Tells it how long after the last second the next one begins. */
+  elapse(seconds: number): void {
+    const { capacity } = this.table.index;
+    this.allowance = Math.min(MAX_ALLOWANCE * capacity, this.allowance + seconds * ALLOWANCE_PER_SECOND * capacity);
+    if (seconds > 1) this.floodedSeconds = 0;
   }
 
   private keepsAll(): boolean {

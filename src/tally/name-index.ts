@@ -123,8 +123,11 @@ export class NameIndex {
     const { names } = this;
     let stored = nameStart(this.heads, row);
     if (nameEnd(this.heads, row) - stored !== end - start) return false;
-    for (let at = start; at < end; at++) if (names[stored++] !== bytes[at]) return false;
-    return true;
+    // The hashes are equal, so the bytes almost always are: a branch for each would only cost time.
+    let difference = 0;
+    for (let at = start; at < end; at = (at + 1) | 0, stored = (stored + 1) | 0)
+      difference |= names[stored] ^ bytes[at];
+    return difference === 0;
   }
 
   private distrustHashes(): void {

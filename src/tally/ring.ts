@@ -1,6 +1,7 @@
 import { SLOT_COUNT } from '../keys/digest.js';
 import { type Bucket, forTables, SECOND_MS, type Span, TABLES } from './bucket.js';
 import { JobQueue, type Steps } from './jobs.js';
+import { NodeCounter } from './node-counter.js';
 import { scaledQuota, TABLE_LIMITS } from './quotas.js';
 import { LIVE_HISTORY_MS, liveStepAt, roundDown, stepFor } from './resolution.js';
 import { busySlots, packSlots } from './slot-counts.js';
@@ -29,8 +30,8 @@ export interface RingView {
   startedAtMs: number | undefined;
   firstOpMs: number;
   lastOpMs: number;
-  /** The node that last answered for each slot. */
-  slotNodes: readonly (string | undefined)[];
+  /** The node that last answered for a slot. */
+  nodeOf(slot: number): string | undefined;
   merger: TableMerger;
   sums: SpanSums;
 }
@@ -40,7 +41,9 @@ export class Ring {
   private spans: Span[] = [];
   /** Each collector's latest bucket, and its span if that is still to be replaced. */
   private readonly latest = new Map<string, { serial: number; startMs: number; open?: Span }>();
-  private readonly slotNodes = new Array<string | undefined>(SLOT_COUNT).fill(undefined);
+  private readonly nodes = new NodeCounter();
+  /** For each slot, its place in `nodes`. */
+  private readonly slotNodes = new Int16Array(SLOT_COUNT).fill(-1);
   private firstOpMs = Number.POSITIVE_INFINITY;
   private lastOpMs = Number.NEGATIVE_INFINITY;
   private batchSpans = 0;
@@ -74,16 +77,18 @@ export class Ring {
   }
 
   private *view<Result>(job: (view: RingView) => Steps<Result>): Steps<Result> {
-    const { startedAtMs, firstOpMs, lastOpMs, slotNodes, merger, sums } = this;
+    const { startedAtMs, firstOpMs, lastOpMs, merger, sums } = this;
+    const nodeOf = (slot: number): string | undefined => this.nodes.loads[this.slotNodes[slot]]?.node;
     const open = [...this.latest.values()].flatMap((latest) => latest.open ?? []);
     const spans = [...this.spans, ...open].sort((a, b) => a.startMs - b.startMs);
-    return yield* job({ spans, startedAtMs, firstOpMs, lastOpMs, slotNodes, merger, sums });
+    return yield* job({ spans, startedAtMs, firstOpMs, lastOpMs, nodeOf, merger, sums });
   }
 
   private *file({ collector, serial, final, firstOpMs, lastOpMs, owners, span }: Bucket): Steps {
     this.firstOpMs = Math.min(this.firstOpMs, firstOpMs);
     this.lastOpMs = Math.max(this.lastOpMs, lastOpMs);
-    for (const { node, slots } of owners) for (const [first, last] of slots) this.slotNodes.fill(node, first, last + 1);
+    for (const { node, slots } of owners)
+      for (const [first, last] of slots) this.slotNodes.fill(this.nodes.indexOf(node), first, last + 1);
     const latest = this.latest.get(collector);
     if (latest === undefined || latest.serial < serial) {
       if (latest?.open) this.store.release(latest.open);

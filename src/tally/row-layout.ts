@@ -15,21 +15,20 @@ export const Column = {
   // These add up when rows merge.
   OPS: 0,
   REPLY_BYTES: 1,
-  READS: 2,
-  WRITES: 3,
-  MISSES: 4,
-  LATENCY_US: 5,
-  TIMED_OPS: 6,
-  CACHE_HITS: 7,
-  RELIEVED_OPS: 8,
+  WRITES: 2,
+  MISSES: 3,
+  LATENCY_US: 4,
+  TIMED_OPS: 5,
+  CACHE_HITS: 6,
+  RELIEVED_OPS: 7,
   /** How many ops may have been missed, besides the `OPS` that were counted. */
-  OPS_ERROR: 9,
+  OPS_ERROR: 8,
   // Of these the larger value wins.
-  MAX_REPLY_BYTES: 10,
-  MAX_REPLY_ELEMENTS: 11,
+  MAX_REPLY_BYTES: 9,
+  MAX_REPLY_ELEMENTS: 10,
   /** The ops of the busiest second. */
-  PEAK_OPS: 12,
+  PEAK_OPS: 11,
   /** 1 for a row that is never dropped. */
-  WATCHED: 13,
-  COLUMNS: 14,
+  WATCHED: 12,
+  COLUMNS: 13,
 } as const;

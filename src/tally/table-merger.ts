@@ -9,7 +9,7 @@ import { mostOps, rowBulk, Table } from './table.js';
 const { OPS, REPLY_BYTES, OPS_ERROR, WATCHED, COLUMNS } = Column;
 const { HASH, DB, HEAD_FIELDS, NO_ROW } = Head;
 
-const ROWS_PER_STEP = 2048;
+const ROWS_PER_STEP = 512;
 /** In `wanted`: the result had no room for one of the group's names. */
 const DROPPED_IN_PART = 2;
 
@@ -64,6 +64,7 @@ export class TableMerger {
     });
     const floors = sources.reduce((sum, { floor }) => sum + floor, 0);
     for (let row = 0; row < table.index.size; row++) table.counts[row * COLUMNS + OPS_ERROR] += floors;
+    yield;
     if (oneSecond) table.markPeaks();
     table.kept.fill(1, 0, table.index.size);
     return table.pack(floors + this.largestDroppedExcess());
