@@ -2,7 +2,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { forgetToken } from '../admin/token.js';
+import { formatPath, type Layer } from '../config/layer.js';
 import { DEFAULT_ADMIN, DEFAULT_LISTEN, isWildcard, LOOPBACK } from '../config/listen-address.js';
+import { loadSettings } from '../config/load.js';
 import type { Settings } from '../config/settings.js';
 import { formatLocation } from '../service/listen.js';
 import { startService } from '../service/service.js';
@@ -14,7 +16,7 @@ import { startRedisServer } from './redis-server.js';
 import { seed, startWorkload } from './workload.js';
 
 /** Where the demo's parts are reached. */
-export interface DemoAddresses {
+interface DemoAddresses {
   listen: string;
   admin: string;
   redis: string;
@@ -31,16 +33,23 @@ function reachable(location: Location): string {
   return formatLocation('host' in location && isWildcard(location.host) ? { ...location, host: LOOPBACK } : location);
 }
 
-/**
- * Runs `during` with a server, the proxy and the workload going, and removes them all however it ends.
- * `settingsFor` is offered addresses that are free, the usual ones where possible.
- */
-export async function withDemo(
-  settingsFor: (free: DemoAddresses) => Promise<Settings>,
-  during: (demo: Demo) => Promise<void>,
-): Promise<void> {
-  const [listen, admin, redis] = await freeAddresses([DEFAULT_LISTEN, DEFAULT_ADMIN, undefined]);
-  const settings = await settingsFor({ listen, admin, redis });
+/** Variables and config files are meant for a real proxy, and are ignored: the workload must never reach a real server. */
+async function settingsOf(flags: Layer[]): Promise<Settings> {
+  const unlessGiven = (key: string, usual: string): string | undefined =>
+    flags.some(({ tree }) => key in tree) ? undefined : usual;
+  const [listen, admin, upstream] = await freeAddresses([
+    unlessGiven('listen', DEFAULT_LISTEN),
+    unlessGiven('admin', DEFAULT_ADMIN),
+    undefined,
+  ]);
+  const tree = { listen, admin, upstream, drainTimeout: '100ms', log: { level: 'error' } };
+  return (await loadSettings({ flags: [{ tree, locate: formatPath }, ...flags], environment: {} })).settings;
+}
+
+/** Runs `during` with a server, the proxy and the workload going, and removes them all however it ends. */
+export async function withDemo(flags: Layer[], during: (demo: Demo) => Promise<void>): Promise<void> {
+  const settings = await settingsOf(flags);
+  const redis = settings.upstream.address;
   const addresses = { listen: reachable(settings.listen), admin: reachable(settings.admin), redis };
   const cleanUps: (() => unknown)[] = [];
   try {
@@ -49,7 +58,7 @@ export async function withDemo(
     process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
     const server = await startRedisServer(redis, folder);
     cleanUps.push(server.stop);
-    await seed(new Upstream(parseEndpoint(redis)));
+    await seed(new Upstream(settings.upstream));
     const service = await startService(settings);
     process.on('exit', () => forgetToken(settings.admin));
     cleanUps.push(() => service.stop());

@@ -23,6 +23,7 @@ const GAP = '  ';
 /** Columns are left out before a name is cut shorter than this. */
 const READABLE_WIDTH = 28;
 const LEAST_WIDTH = 4;
+const PLAIN_ASCII = /^[\x20-\x7e]*$/;
 
 /** The title line and a line per row. A column whose cells are all empty is left out. */
 export function renderTable<Row>(columns: Column<Row>[], rows: Row[], screen: Screen): string[] {
@@ -33,7 +34,7 @@ export function renderTable<Row>(columns: Column<Row>[], rows: Row[], screen: Sc
   return Array.from({ length: rows.length + 1 }, (_, line) => {
     const cells = shown.map(({ column, cells, width }) => {
       const text = cut(cells[line], width, column.kind === 'name' && line > 0 ? 'middle' : 'end');
-      const padding = ' '.repeat(width - stringWidth(text));
+      const padding = ' '.repeat(width - widthOf(text));
       const painted = text && paint(screen, line === 0 ? 'dim' : column.style?.(rows[line - 1]), text);
       return column.kind === 'number' ? padding + painted : painted + padding;
     });
@@ -41,18 +42,23 @@ export function renderTable<Row>(columns: Column<Row>[], rows: Row[], screen: Sc
   });
 }
 
+/** In cells. Most text is plain, and measuring it by graphemes would be most of the work of a long table. */
+export function widthOf(text: string): number {
+  return PLAIN_ASCII.test(text) ? text.length : stringWidth(text);
+}
+
 /** Shortens text, which may be painted, to at most `width` cells. */
 export function cut(text: string, width: number, position: 'middle' | 'end' = 'end'): string {
   if (width < 1) return '';
   let short = text;
   // A wide character that straddles the cut is kept, which can leave the result a cell too long.
-  for (let target = width; stringWidth(short) > width; target--) short = cliTruncate(text, target, { position });
+  for (let target = width; widthOf(short) > width; target--) short = cliTruncate(text, target, { position });
   return short;
 }
 
 function measure<Row>(column: Column<Row>, rows: Row[]): Measured<Row> {
   const cells = [column.title, ...rows.map((row) => column.cell(row))].map(asText);
-  return { column, cells, width: cells.reduce((widest, cell) => Math.max(widest, stringWidth(cell)), 0) };
+  return { column, cells, width: cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0) };
 }
 
 /** Leaves out columns until the rest is readable, then narrows the widest names until it fits. */

@@ -1,32 +1,22 @@
 import { once } from 'node:events';
 import { basename } from 'node:path';
 import type { Command } from 'commander';
-import { ADMIN_FLAG, PROXY_FLAGS } from '../../config/flags.js';
-import { formatPath } from '../../config/layer.js';
+import { PROXY_FLAGS } from '../../config/flags.js';
 import { DEFAULT_ADMIN } from '../../config/listen-address.js';
-import { loadSettings } from '../../config/load.js';
-import type { Settings } from '../../config/settings.js';
-import { type Demo, type DemoAddresses, withDemo } from '../../demo/demo.js';
+import { type Demo, withDemo } from '../../demo/demo.js';
 import { narrateFindings, renderWelcome } from '../../demo/narration.js';
 import { printLines, screenOf } from '../../terminal/screen.js';
 import { durationArgument } from '../arguments.js';
 import { addSettingFlags, sourcesOf } from '../settings-flags.js';
 import { stopSignal } from '../stop-signal.js';
 
-const SETTING_FLAGS = PROXY_FLAGS.filter(({ key }) => ['listen', ADMIN_FLAG.key, 'shards'].includes(key));
+const SETTING_FLAGS = PROXY_FLAGS.filter(({ key }) => ['listen', 'admin', 'shards'].includes(key));
 /** The most that a timer can hold: nearly 25 days. */
 const LONGEST_RUN_MS = 2 ** 31 - 1;
 
 interface DemoFlags {
   for?: number;
   json?: boolean;
-}
-
-/** Variables and config files are meant for a real proxy, and must never lead the workload to a real server. */
-async function settingsOf(command: Command, { listen, admin, redis }: DemoAddresses): Promise<Settings> {
-  const tree = { listen, admin, upstream: redis, drainTimeout: '100ms', log: { level: 'error' } };
-  const flags = [{ tree, locate: formatPath }, ...sourcesOf(command, SETTING_FLAGS).flags];
-  return (await loadSettings({ flags, environment: {} })).settings;
 }
 
 function welcome(demo: Demo, { json }: DemoFlags): void {
@@ -62,9 +52,6 @@ export function define(command: Command): void {
     .option('--json', 'print the addresses as one line of JSON')
     .action((flags: DemoFlags) => {
       const stop = stopSignal();
-      return withDemo(
-        (free) => settingsOf(command, free),
-        (demo) => watch(demo, flags, stop),
-      );
+      return withDemo(sourcesOf(command, SETTING_FLAGS).flags, (demo) => watch(demo, flags, stop));
     });
 }

@@ -1,4 +1,3 @@
-import stringWidth from 'string-width';
 import type { Report } from '../../report/report.js';
 import { countOf } from '../../text/numbers.js';
 import { formatClock, formatSpan } from '../../text/time.js';
@@ -7,7 +6,7 @@ import { renderFinding, renderHeadline } from '../findings.js';
 import { paragraph, spaced } from '../paragraph.js';
 import { describeTotals, renderFindings, renderNoFindings, renderNotes, renderRemedies } from '../report.js';
 import { asText, paint, type Screen } from '../screen.js';
-import { cut } from '../table.js';
+import { cut, widthOf } from '../table.js';
 import { TABLE_VIEWS } from '../views.js';
 import { type Controls, TABS } from './state.js';
 
@@ -32,7 +31,7 @@ const FINDINGS_SHARE = 0.55;
 
 /** A line wider than the window is a command, which the terminal folds so that it can still be pasted. */
 function heightOf(lines: string[], window: Window): number {
-  return lines.reduce((total, line) => total + Math.max(1, Math.ceil(stringWidth(line) / window.width)), 0);
+  return lines.reduce((total, line) => total + Math.max(1, Math.ceil(widthOf(line) / window.width)), 0);
 }
 
 function take(lines: string[], height: number, window: Window): string[] {
@@ -43,15 +42,15 @@ function take(lines: string[], height: number, window: Window): string[] {
 
 /** As many of the parts as fit on one line. */
 function joinWithin(parts: string[], separator: string, width: number): string {
-  const count = parts.findLastIndex((_, index) => stringWidth(parts.slice(0, index + 1).join(separator)) <= width) + 1;
+  const count = parts.findLastIndex((_, index) => widthOf(parts.slice(0, index + 1).join(separator)) <= width) + 1;
   return cut(parts.slice(0, Math.max(1, count)).join(separator), width);
 }
 
 function spread(left: string, right: string, width: number): string {
-  const room = width - stringWidth(right);
+  const room = width - widthOf(right);
   if (room < 2) return cut(right, width);
   const shown = cut(left, room - 1);
-  return shown + ' '.repeat(room - stringWidth(shown)) + right;
+  return shown + ' '.repeat(room - widthOf(shown)) + right;
 }
 
 function renderStatus({ connected, controls, report }: Scene, window: Window): string {
@@ -66,11 +65,11 @@ function renderHeading(scene: Scene, window: Window): string[] {
   const { lastMs, by } = controls.query;
   const about = [paint(window, 'bold', 'heatsink'), `last ${formatSpan(lastMs)}`, `by ${by}`, asText(scene.source)];
   const totals = joinWithin(describeTotals(report), SEPARATOR, window.width);
-  const room = Math.min(SPARKLINE_WIDTH.most, window.width - stringWidth(totals) - 2);
+  const room = Math.min(SPARKLINE_WIDTH.most, window.width - widthOf(totals) - 2);
   const [sparkline] = columnChart(room >= SPARKLINE_WIDTH.least ? ratesOver(report.timeline, room) : [], 1);
   const failures = scene.failures.map((failure) => `${connected ? 'Left out' : 'Still trying'}: ${failure}`);
   return [
-    spread(joinWithin(about, SEPARATOR, window.width - stringWidth(status) - 1), status, window.width),
+    spread(joinWithin(about, SEPARATOR, window.width - widthOf(status) - 1), status, window.width),
     sparkline ? spread(totals, paint(window, 'yellow', sparkline), window.width) : totals,
     ...failures.flatMap((failure) => paragraph(failure, window, 0, 'red')),
   ];
@@ -104,7 +103,7 @@ function renderTabs(open: number, window: Window): string {
     labels.map((label, index) => (index === open ? opened(label) : ` ${label} `)).join('');
   const whole = [line(TABS.map((title, index) => `${index + 1} ${title}`)), line(TABS)];
   const alone = `${opened(TABS[open])} ${paint(window, 'dim', `${open + 1} of ${TABS.length}`)}`;
-  return whole.find((tabs) => stringWidth(tabs) <= window.width) ?? cut(alone, window.width);
+  return whole.find((tabs) => widthOf(tabs) <= window.width) ?? cut(alone, window.width);
 }
 
 /** `fixed` stays in place while `scrolling` moves under it. */

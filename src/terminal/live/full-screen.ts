@@ -1,6 +1,6 @@
 import { emitKeypressEvents, type Key } from 'node:readline';
-import stringWidth from 'string-width';
 import { screenOf } from '../screen.js';
+import { widthOf } from '../table.js';
 import type { Window } from './frame.js';
 
 const ENTER = '\x1b[?1049h\x1b[?25l';
@@ -33,8 +33,7 @@ export class FullScreen {
   draw(lines: string[]): void {
     const { width } = this.window;
     // After a full line the cursor is still on its last cell, which erasing would take.
-    const finish = (line: string): string =>
-      line && stringWidth(line) % width === 0 ? line : line + ERASE_TO_END_OF_LINE;
+    const finish = (line: string): string => (line && widthOf(line) % width === 0 ? line : line + ERASE_TO_END_OF_LINE);
     process.stdout.write(HOME + lines.map(finish).join('\r\n'));
   }
 
