@@ -48,7 +48,9 @@ function check<Request>(schema: z.ZodType<Request>, given: unknown): Request {
 }
 
 export function readQuery<Request>({ req }: Context, schema: z.ZodType<Request>): Request {
-  return check(schema, req.query());
+  // A blank parameter is one left out, but a key's name can be empty.
+  const given = Object.entries(req.query()).filter(([parameter, value]) => value !== '' || parameter === 'name');
+  return check(schema, Object.fromEntries(given));
 }
 
 export async function readBody<Request>({ req }: Context, schema: z.ZodType<Request>): Promise<Request> {

@@ -23,7 +23,8 @@ export class AdminServer {
     private readonly log: Logger,
   ) {
     const app = createAdminApp(backend, { token, isOnLoopback: () => this.isOnLoopback }, log);
-    this.http = createServer(getRequestListener(app.fetch));
+    // The host name is for health checks in HTTP/1.0, which send none.
+    this.http = createServer(getRequestListener(app.fetch, { hostname: 'unnamed' }));
     this.http.maxConnections = MAX_CONNECTIONS;
   }
 

@@ -4,15 +4,35 @@ import type { Path } from './layer.js';
 import { isWildcard, LOOPBACK } from './listen-address.js';
 import type { FileSettings, RuleFlags } from './schema.js';
 
+// Settings that are each well formed, but would be ignored or do harm together.
+
+type Check = [isFound: unknown, key: string | Path, message: string];
 type Conflict = [path: Path, message: string];
 
-/** Settings that are each well formed, but would be ignored or do harm together. */
-export function conflictsOf(file: FileSettings, flags: RuleFlags): Conflict[] {
+function found(checks: Check[]): Conflict[] {
+  return checks
+    .filter(([isFound]) => isFound)
+    .map(([, key, message]) => [typeof key === 'string' ? key.split('.') : key, message]);
+}
+
+export function upstreamConflicts({ sentinel }: FileSettings): Conflict[] {
+  const hasSentinels = sentinel.addresses.length > 0;
+  return found([
+    [
+      hasSentinels && !sentinel.name,
+      'sentinel.addresses',
+      "needs the primary's name: --sentinel-name, or sentinel.name",
+    ],
+    [sentinel.name && !hasSentinels, 'sentinel.name', 'needs Sentinels to ask: --sentinel, or sentinel.addresses'],
+  ]);
+}
+
+export function proxyConflicts(file: FileSettings, flags: RuleFlags): Conflict[] {
   const { listen, admin, tls, sentinel, record, hotKeys } = file;
   const repeated = hotKeys.findIndex(({ match }, index) => hotKeys.findIndex((rule) => rule.match === match) < index);
   const hasSentinels = sentinel.addresses.length > 0;
   const listenPort = 'port' in listen ? listen.port : undefined;
-  const checks: [found: unknown, key: string | Path, message: string][] = [
+  return found([
     [
       repeated >= 0,
       ['hotKeys', repeated, 'match'],
@@ -31,12 +51,6 @@ export function conflictsOf(file: FileSettings, flags: RuleFlags): Conflict[] {
       'tls.ca',
       "checks clients' certificates, so it needs --tls-cert; the server's CA is --upstream-ca",
     ],
-    [
-      hasSentinels && !sentinel.name,
-      'sentinel.addresses',
-      "needs the primary's name: --sentinel-name, or sentinel.name",
-    ],
-    [sentinel.name && !hasSentinels, 'sentinel.name', 'needs Sentinels to ask: --sentinel, or sentinel.addresses'],
     [sentinel.port && !hasSentinels, 'sentinel.port', 'needs Sentinels to ask: --sentinel, or sentinel.addresses'],
     [sentinel.port && !listenPort, 'sentinel.port', 'needs the proxy to listen on a port, not a Unix socket'],
     [sentinel.port && sentinel.port === listenPort, 'sentinel.port', 'must differ from the listen port'],
@@ -48,10 +62,7 @@ export function conflictsOf(file: FileSettings, flags: RuleFlags): Conflict[] {
       'must differ from the listen port',
     ],
     [!hasSentinels && leadsToItself(file), 'listen', 'is also the upstream, so the proxy would connect to itself'],
-  ];
-  return checks
-    .filter(([found]) => found)
-    .map(([, key, message]) => [typeof key === 'string' ? key.split('.') : key, message]);
+  ]);
 }
 
 function leadsToItself({ listen, upstream }: FileSettings): boolean {

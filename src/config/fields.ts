@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { readInteger } from './integer.js';
 import { isTree } from './layer.js';
 import { parseDuration, parseSize } from './units.js';
 
@@ -50,11 +51,7 @@ function bounded(read: (text: string) => number, least: number, most: number, al
 
 export function integer(least: number, most: number = Number.MAX_SAFE_INTEGER): Field<number> {
   const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
-  return bounded(parseInteger, least, most, `a whole number ${range}`);
-}
-
-function parseInteger(value: string): number {
-  return /^\d+([,_]\d{3})*$/.test(value.trim()) ? Number(value.replace(/[,_]/g, '')) : Number.NaN;
+  return bounded(readInteger, least, most, `a whole number ${range}`);
 }
 
 export function decimal(least: number): Field<number> {

@@ -1,6 +1,6 @@
-import { conflictsOf } from './conflicts.js';
+import { proxyConflicts, upstreamConflicts } from './conflicts.js';
 import { VARIABLE_PREFIX, variablesOf } from './environment.js';
-import { formatPath, locate, type Path, settingsError, type Tree } from './layer.js';
+import { locate, type Path, settingsError, type Tree } from './layer.js';
 import { describeProblems } from './problems.js';
 import { FILE_KEYS, fileSchema, ruleFlagsSchema } from './schema.js';
 import { type Settings, toSettings } from './settings.js';
@@ -31,8 +31,11 @@ function checkVariables(environment: NodeJS.ProcessEnv): string[] {
     });
 }
 
-/** Throws a `UsageError` that names each flag, variable or line at fault. */
-export async function loadSettings(sources: Sources): Promise<LoadedSettings> {
+/**
+ * Throws a `UsageError` that names each flag, variable or line at fault. Every command checks every key, since a
+ * misspelled `upstream` would send it to the default server.
+ */
+export async function loadSettings(sources: Sources, { forProxy = false } = {}): Promise<LoadedSettings> {
   const environment = withoutServiceLinks(sources.environment);
   const warnings = checkVariables(environment);
   const { layers, tree } = await readSources({ ...sources, environment }, KEYS);
@@ -43,8 +46,8 @@ export async function loadSettings(sources: Sources): Promise<LoadedSettings> {
   if (!file.success || !flags.success) {
     throw settingsError([flags.error, file.error].flatMap((error) => (error ? describeProblems(error, where) : [])));
   }
-  const conflicts = conflictsOf(file.data, flags.data).map(([path, message]) => `${where(path)}: ${message}`);
-  if (conflicts.length > 0) throw settingsError(conflicts);
+  const conflicts = [...upstreamConflicts(file.data), ...(forProxy ? proxyConflicts(file.data, flags.data) : [])];
+  if (conflicts.length > 0) throw settingsError(conflicts.map(([path, message]) => `${where(path)}: ${message}`));
   return { settings: toSettings(file.data, flags.data), tree, warnings };
 }
 
@@ -52,9 +55,4 @@ function withoutServiceLinks(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv 
   const isLink = ([name, value]: [string, string | undefined]): boolean =>
     SERVICE_LINK.test(name) || (name.endsWith('_PORT') && /^(tcp|udp|sctp):/.test(value ?? ''));
   return Object.fromEntries(Object.entries(environment).filter((entry) => !isLink(entry)));
-}
-
-/** Settings made by a program, in the file's own keys. */
-export async function settingsFrom(tree: Tree): Promise<Settings> {
-  return (await loadSettings({ flags: [{ tree, locate: formatPath }], environment: {} })).settings;
 }

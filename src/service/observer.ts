@@ -25,8 +25,9 @@ import { formatLocation } from './listen.js';
 import type { Pool } from './pool.js';
 import { totalUsage } from './usage.js';
 
-/** What alerts and the automatic rule look at: long enough to be steady, and short enough to catch a flare. */
-const RECENT_MS = 3000;
+const ALERT_WINDOW_MS = 10_000;
+/** Long enough to be steady, and short enough to catch a flare. */
+const AUTOMATIC_WINDOW_MS = 3000;
 
 /** What a suggested command needs in order to reach this proxy and its upstream. Never a password. */
 function remedyFlagsOf({ admin, upstream, topology }: Settings, primary: string | undefined): RemedyFlags {
@@ -103,18 +104,24 @@ export class Observer {
 
   /** To be called once a second. */
   async tick(): Promise<void> {
-    const { autoCache } = this.pool.state.settings;
-    // Some of the busiest keys may be too often written to be chosen.
-    const limit = autoCache.enabled ? 2 * autoCache.maxKeys : 1;
-    const { findings, keys, window } = await this.report({ lastMs: RECENT_MS, by: 'ops', limit });
+    const context = await this.context();
+    const { findings } = await buildReport(this.ring, { lastMs: ALERT_WINDOW_MS, by: 'ops', limit: 1 }, context);
     this.alerts.update(findings);
-    const current = this.pool.state.automaticKeys;
-    const automaticKeys = pickHotKeys(keys, (window.endMs - window.startMs) / 1000, current, autoCache).sort();
-    if (!isDeepStrictEqual(automaticKeys, current)) await this.pool.update({ automaticKeys });
+    const automaticKeys = await this.chooseAutomaticKeys(context);
+    if (!isDeepStrictEqual(automaticKeys, this.pool.state.automaticKeys)) await this.pool.update({ automaticKeys });
   }
 
   stop(): void {
     this.alerts.stop();
+  }
+
+  private async chooseAutomaticKeys(context: ReportContext): Promise<string[]> {
+    const { settings, automaticKeys } = this.pool.state;
+    if (!settings.autoCache.enabled) return [];
+    // Some of the busiest keys may be too often written to be chosen.
+    const query: ReportQuery = { lastMs: AUTOMATIC_WINDOW_MS, by: 'ops', limit: 2 * settings.autoCache.maxKeys };
+    const { keys, window } = await buildReport(this.ring, query, context);
+    return pickHotKeys(keys, (window.endMs - window.startMs) / 1000, automaticKeys, settings.autoCache).sort();
   }
 
   private async context(): Promise<ReportContext> {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { loadSettings } from '../config/load.js';
+import { type LoadedSettings, loadSettings } from '../config/load.js';
 import type { Sources } from '../config/sources.js';
 import { keepYoungHeapSmall } from './heap.js';
 import { createLog } from './log.js';
@@ -21,7 +21,8 @@ export async function runUntilSignalled(sources: Sources): Promise<never> {
   let reload = (): void => {};
   process.on('SIGHUP', () => reload());
 
-  const { settings, warnings } = await loadSettings(sources);
+  const load = (): Promise<LoadedSettings> => loadSettings(sources, { forProxy: true });
+  const { settings, warnings } = await load();
   const log = await createLog(settings.log);
   for (const warning of warnings) log.warn(`${warning}.`);
   keepYoungHeapSmall();
@@ -30,7 +31,7 @@ export async function runUntilSignalled(sources: Sources): Promise<never> {
   let reloaded = Promise.resolve();
   reload = () => {
     reloaded = reloaded
-      .then(async () => service.reload((await loadSettings(sources)).settings))
+      .then(async () => service.reload((await load()).settings))
       .catch((error: Error) => log.error(`The settings were not reloaded, and the old ones stay: ${error.message}`));
   };
 

@@ -17,7 +17,7 @@ const projectFile = (name) => readFileSync(join(PROJECT_ROOT, name), 'utf8');
 async function load(yaml, environment = {}, flags = {}) {
   writeFileSync(file, yaml);
   const layers = Object.entries({ '--config': file, ...flags }).map(([key, value]) => singleLayer(key, key, value));
-  return loadSettings({ flags: layers, environment });
+  return loadSettings({ flags: layers, environment }, { forProxy: true });
 }
 
 const settingsOf = async (yaml, environment?, flags?) => (await load(yaml, environment, flags)).settings;
@@ -136,6 +136,11 @@ t.test('a mistake names itself, its line and what is allowed', async (t) => {
   t.match(await complaint('workers: 2', { HEATSINK_WORKERS: '0' }), /^HEATSINK_WORKERS: .*from 1 to 64/);
   t.match(await complaint('', { HEATSINK_UPSTRAEM: 'x' }), /^HEATSINK_UPSTRAEM: .*did you mean HEATSINK_UPSTREAM/);
   t.match(await complaint('', {}, { '--max-stale': '1s' }), /^--max-stale: applies to --cache/);
+});
+
+t.test("other commands may use a server on the proxy's default port", async (t) => {
+  const { settings } = await loadSettings({ flags: [], environment: { HEATSINK_UPSTREAM: '6380' } });
+  t.equal(settings.upstream.address, '127.0.0.1:6380');
 });
 
 t.test("other programs' variables do no harm", async (t) => {
