@@ -7,6 +7,8 @@ import { type Contender, heatsink } from '../contenders.js';
 import { redisBenchmark } from '../loads.js';
 
 const KEYS = 100_000;
+/** Each run connects anew, and a shorter one would measure mostly TLS handshakes. */
+const FEWEST_BATCHES = 25_000;
 
 function inFrontOf(server: TestRedis, contender: Contender, flags: (string | number)[] = []): Contender {
   return {
@@ -42,11 +44,12 @@ export async function run(bench: Bench): Promise<void> {
     ['deployments', 1],
     ['deployments-pipelined', 16],
   ] as const) {
+    const get = redisBenchmark(['GET', 'key:__rand_int__'], { keys: KEYS, pipeline });
     await compare(bench, [redis], {
       name,
       title: `GET, pipeline ${pipeline}, in front of a plain server, a cluster and TLS`,
       contenders,
-      load: redisBenchmark(['GET', 'key:__rand_int__'], { keys: KEYS, pipeline }),
+      load: (endpoint, ops) => get(endpoint, Math.max(ops, FEWEST_BATCHES * pipeline)),
       // Redis itself is slower in cluster mode, so throughput would not show the proxy's part.
       targets: (of) => [
         [

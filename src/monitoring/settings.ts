@@ -11,5 +11,4 @@ export interface AlertSettings {
 }
 
 export const DEFAULT_METRICS_SETTINGS: MetricsSettings = { keyNames: true, maxKeys: 20 };
-export const DEFAULT_ALERT_SETTINGS: AlertSettings = {};
 export const MAX_METRIC_KEYS = 200;

@@ -58,8 +58,13 @@ t.test('under Sentinel', async (t) => {
   const sentinels = await Promise.all([0, 1].map(() => startSentinel(t, primary)));
   const servers = [primary, replica, ...sentinels];
   const addresses = [`127.0.0.1:${await freePort()}`, ...sentinels.map(({ address }) => address)];
-  const port = await freePort();
-  const config = { sentinel: { addresses, name: 'main', port }, hotKeys: [{ match: 'cached*' }] };
+  const port = await freePort(2);
+  const replicaPort = port + 1;
+  const config = {
+    sentinel: { addresses, name: 'main', port },
+    nodePorts: { [replica.address]: replicaPort },
+    hotKeys: [{ match: 'cached*' }],
+  };
   const proxy = await startProxy(t, null, { config, ports: 3 });
 
   await t.test('discovery passes over a dead Sentinel, and explains mistakes', async (t) => {
@@ -83,8 +88,8 @@ t.test('under Sentinel', async (t) => {
       'sentinel get-master-addr-by-name main': proxy.port,
       'SENTINEL MASTER main': proxy.port,
       'SENTINEL MASTERS': proxy.port,
-      'SENTINEL REPLICAS main': proxy.port + 1,
-      'SENTINEL SLAVES main': proxy.port + 1,
+      'SENTINEL REPLICAS main': replicaPort,
+      'SENTINEL SLAVES main': replicaPort,
       'SENTINEL SENTINELS main': port,
       'INFO sentinel': proxy.port,
     };
@@ -95,7 +100,7 @@ t.test('under Sentinel', async (t) => {
         t.same([leakedPorts(reply, servers), reply.includes(shown)], [[], true], `${request} in RESP${protocol}`);
       }
     }
-    t.match(await (await connectRaw(t, proxy.port + 1)).call('ROLE'), `slave\r\n${bulk('127.0.0.1')}:${proxy.port}`);
+    t.match(await (await connectRaw(t, replicaPort)).call('ROLE'), `slave\r\n${bulk('127.0.0.1')}:${proxy.port}`);
   });
 
   await t.test('clients that ask Sentinel, and clients that do not, come through a failover', async (t) => {

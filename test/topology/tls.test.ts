@@ -41,9 +41,14 @@ async function useBothShards(t, proxy, shards, redisOptions = {}) {
 }
 
 t.test('plain clients reach a TLS cluster, verified under the name in the URL', async (t) => {
-  const proxy = await startProxy(t, `rediss://localhost:${first.tlsPort}`, { config: { upstreamTls }, ports: 2 });
+  const fixedPort = await freePort();
+  const proxy = await startProxy(t, `rediss://localhost:${first.tlsPort}`, {
+    config: { nodePorts: { [second.tlsAddress]: fixedPort } },
+    args: ['--upstream-ca', ca, '--upstream-cert', upstreamTls.cert, '--upstream-key', upstreamTls.key],
+  });
   await useBothShards(t, proxy, [first.tlsAddress, second.tlsAddress]);
   const client = await connectRaw(t, proxy.port);
+  t.equal(await client.call('GET celebrity'), `-MOVED 12692 127.0.0.1:${fixedPort}\r\n`);
   for (const request of ['CLUSTER SLOTS', 'CLUSTER NODES', ...(serverIsAtLeast(7) ? ['CLUSTER SHARDS'] : [])]) {
     const reply = await client.call(request);
     t.same(leakedPorts(reply, realPorts), [], request);
