@@ -25,6 +25,8 @@ function union<Row>(first: Row[], second: Row[], identify: (row: Row) => string)
 /** Holds the leaders by ops and by bytes, so that a table is right whichever of the two it is sorted by. */
 async function rankedBothWays(source: ReportSource, query: ReportQuery): Promise<Report> {
   const byOps = await source({ ...query, by: 'ops', charts: true });
+  // A MONITOR log has no replies to rank by.
+  if (byOps.totals.replyBytes === 0) return byOps;
   const byBytes = await source({ ...query, by: 'bytes', charts: true });
   return {
     ...byOps,

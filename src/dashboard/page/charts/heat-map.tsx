@@ -97,15 +97,17 @@ export function HeatMap({ report }: { report: Report }): JSX.Element {
     <Panel
       title="Slots"
       aside={
-        <Choice<Ranking>
-          label="Colour slots by"
-          options={[
-            ['ops', 'Ops'],
-            ['bytes', 'Bytes'],
-          ]}
-          chosen={by}
-          onChoose={setBy}
-        />
+        report.totals.replyBytes > 0 && (
+          <Choice<Ranking>
+            label="Colour slots by"
+            options={[
+              ['ops', 'Ops'],
+              ['bytes', 'Bytes'],
+            ]}
+            chosen={by}
+            onChoose={setBy}
+          />
+        )
       }
     >
       <div

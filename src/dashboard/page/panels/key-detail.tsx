@@ -36,8 +36,8 @@ function Facts({ row }: { row: KeyRow }): JSX.Element {
     'Found missing': formatCount(row.misses),
     'Cache hits': formatCount(row.cacheHits),
     'Mean latency': row.meanLatencyUs === null ? '–' : formatLatency(row.meanLatencyUs),
-    'Reply bytes': formatBytes(row.replyBytes),
-    'Largest reply': formatBytes(row.maxReplyBytes),
+    'Reply bytes': row.replyBytes > 0 ? formatBytes(row.replyBytes) : '–',
+    'Largest reply': row.maxReplyBytes > 0 ? formatBytes(row.maxReplyBytes) : '–',
     'Most elements': row.maxReplyElements > 0 ? formatCount(row.maxReplyElements) : '–',
   };
   return (

@@ -17,7 +17,7 @@ function describeSlots({ slots }: ShardRow): string | undefined {
 function describeShard(shard: ShardRow, window: Report['window']): string {
   return [
     describeSlots(shard),
-    `${formatBytes(perSecond(shard.replyBytes, window))}/s`,
+    shard.replyBytes > 0 && `${formatBytes(perSecond(shard.replyBytes, window))}/s`,
     shard.cpu !== undefined && `CPU ${formatShare(shard.cpu)}`,
     shard.memoryBytes !== undefined && `${formatBytes(shard.memoryBytes)} memory`,
   ]

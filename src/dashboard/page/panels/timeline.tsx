@@ -43,14 +43,16 @@ export function Timeline({ report, isLive, onSelect }: TimelineProps): JSX.Eleme
   return (
     <section class="panel timeline" aria-label="Timeline">
       <Throughput {...shared} title="Throughput" points={points} />
-      <Chart
-        {...shared}
-        title="Reply bytes"
-        lines={[rateLine('To clients', 'accent', points, (point) => point.replyBytes)]}
-        format={(rate) => `${formatBytes(rate)}/s`}
-        formatTick={formatBytes}
-        isBinary
-      />
+      {report.totals.replyBytes > 0 && (
+        <Chart
+          {...shared}
+          title="Reply bytes"
+          lines={[rateLine('To clients', 'accent', points, (point) => point.replyBytes)]}
+          format={(rate) => `${formatBytes(rate)}/s`}
+          formatTick={formatBytes}
+          isBinary
+        />
+      )}
       {report.totals.latency && (
         <Chart
           {...shared}

@@ -91,7 +91,7 @@ export function Rankings(props: RankingsProps): JSX.Element {
       {matching.length > ROWS_AT_FIRST && (
         <footer>
           <button type="button" class="link" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
-            Show the top {showsAll ? ROWS_AT_FIRST : matching.length}
+            {showsAll ? 'Show fewer' : `Show ${matching.length - ROWS_AT_FIRST} more`}
           </button>
         </footer>
       )}
