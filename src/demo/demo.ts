@@ -15,6 +15,9 @@ import { freeAddresses } from './ports.js';
 import { startRedisServer } from './redis-server.js';
 import { seed, startWorkload } from './workload.js';
 
+/** The one server is shown as a small cluster, so that there is a shard to burn. */
+const SHARDS = 3;
+
 /** Where the demo's parts are reached. */
 interface DemoAddresses {
   listen: string;
@@ -24,6 +27,7 @@ interface DemoAddresses {
 
 export interface Demo {
   addresses: DemoAddresses;
+  shards: number;
   token: string;
   /** Settles if the server ends by itself. */
   redisEnded: Promise<unknown>;
@@ -42,7 +46,16 @@ async function settingsOf(flags: Layer[]): Promise<Settings> {
     unlessGiven('admin', DEFAULT_ADMIN),
     undefined,
   ]);
-  const tree = { listen, admin, upstream, drainTimeout: '100ms', log: { level: 'error' } };
+  // The workload sends equal reads in batches, which a lane would merge, leaving the cache nothing to show.
+  const tree = {
+    listen,
+    admin,
+    upstream,
+    lane: 'off',
+    shards: String(SHARDS),
+    drainTimeout: '100ms',
+    log: { level: 'error' },
+  };
   return (await loadSettings({ flags: [{ tree, locate: formatPath }, ...flags], environment: {} })).settings;
 }
 
@@ -63,7 +76,7 @@ export async function withDemo(flags: Layer[], during: (demo: Demo) => Promise<v
     process.on('exit', () => forgetToken(settings.admin));
     cleanUps.push(() => service.stop());
     cleanUps.push((await startWorkload(new Upstream(parseEndpoint(addresses.listen)))).stop);
-    await during({ addresses, token: service.token, redisEnded: server.ended });
+    await during({ addresses, shards: Number(settings.shards), token: service.token, redisEnded: server.ended });
   } finally {
     for (const cleanUp of cleanUps.reverse()) await cleanUp();
   }

@@ -3,6 +3,7 @@ import { AdminClient } from '../admin/client.js';
 import { renderCommand, renderSummary } from '../terminal/findings.js';
 import { paragraph, spaced } from '../terminal/paragraph.js';
 import { paint, printLines, type Screen } from '../terminal/screen.js';
+import { countOf } from '../text/numbers.js';
 import { shellCommand, shellQuote } from '../text/shell.js';
 import { splitHostPort } from '../upstream/address.js';
 import type { Demo } from './demo.js';
@@ -22,7 +23,7 @@ export interface Welcome {
 }
 
 export function renderWelcome(
-  { addresses }: Demo,
+  { addresses, shards }: Demo,
   { dashboard, adminFlags, program }: Welcome,
   screen: Screen,
 ): string[] {
@@ -36,7 +37,7 @@ export function renderWelcome(
     [
       place('Dashboard', paint(screen, ['cyan', 'underline'], dashboard)),
       place('Proxy', addresses.listen),
-      place('Redis', addresses.redis),
+      place('Redis', `${addresses.redis} (one server, shown as ${countOf(shards, 'shard')})`),
     ],
     [
       ...paragraph('Open the dashboard, or try these in another terminal. Ctrl-C ends it all.', screen),
