@@ -33,7 +33,7 @@ export class Entrance {
   constructor(private readonly options: EntranceOptions) {}
 
   arrive(socket: Socket): void {
-    if (this.state === 'closed') socket.destroy();
+    if (this.state === 'closed' || socket.destroyed) socket.destroy();
     else if (this.options.isFull(this.waiting.size)) this.refuse(socket, TOO_MANY_CLIENTS, 'maxClients is reached');
     else if (this.state === 'holding') this.hold(socket);
     else this.route(socket);

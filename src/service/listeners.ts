@@ -1,9 +1,11 @@
+import cluster from 'node:cluster';
 import { chmodSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
 import { createServer as createTlsServer, Server as TlsServer } from 'node:tls';
 import type { Location } from '../upstream/address.js';
 import { KEEP_ALIVE_MS } from '../upstream/upstream.js';
 import type { Certificates } from './certificates.js';
+import { clientsThatFit } from './descriptors.js';
 import { listen } from './listen.js';
 
 const SOCKET_OPTIONS = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
@@ -12,6 +14,9 @@ const HANDSHAKE_TIMEOUT_MS = 10_000;
 /** A worker's listening sockets, which all speak TLS or all do not. */
 export class Listeners {
   private readonly servers: Server[] = [];
+  private readonly maxSockets = cluster.isWorker ? clientsThatFit() : Number.POSITIVE_INFINITY;
+  /** Counts those that are in a TLS handshake or being refused, too. */
+  private sockets = 0;
   private isClosed = false;
 
   constructor(
@@ -22,6 +27,8 @@ export class Listeners {
 
   async open(location: Location, socketMode?: number): Promise<void> {
     const server = this.certificates ? this.tlsServer(this.certificates) : createServer(SOCKET_OPTIONS, this.onClient);
+    if (this.maxSockets < Number.POSITIVE_INFINITY)
+      server.prependListener('connection', (socket) => this.count(socket));
     await listen(server, location, 'clients');
     if ('path' in location && socketMode !== undefined) chmodSync(location.path, socketMode);
     // Running out of file descriptors comes this way. The server keeps listening.
@@ -40,6 +47,14 @@ export class Listeners {
   close(): void {
     this.isClosed = true;
     for (const server of this.servers.splice(0)) server.close();
+  }
+
+  private count(socket: Socket): void {
+    this.sockets++;
+    socket.once('close', () => this.sockets--);
+    if (this.sockets <= this.maxSockets) return;
+    this.warn(`A client was closed, because the limit on open files leaves a worker room for ${this.maxSockets}.`);
+    socket.destroy();
   }
 
   private tlsServer(certificates: Certificates): TlsServer {

@@ -14,6 +14,7 @@ import { startRedis } from '../support/redis.js';
 import { eventually } from '../support/wait.js';
 import { clientOn, http, launchProxy, reload } from './support.js';
 
+t.jobs = 3;
 const PONG = '+PONG\r\n';
 const { ca, issue } = createAuthority();
 const folder = scratchFolder();
@@ -100,17 +101,23 @@ t.test('it starts without Redis, and serves once Redis is there', async (t) => {
   t.equal((await http(proxy.admin, 'GET /healthz')).status, 200);
 });
 
-t.test('it outlives a shortage of file descriptors', async (t) => {
-  const port = await freePort(2);
-  const args = ['proxy', '--listen', port, '--admin', port + 1, '--upstream', redis.url];
-  const proxy = launch('sh', ['-c', 'ulimit -n 200 && exec "$@"', 'sh', process.execPath, CLI, ...args]);
-  t.teardown(() => proxy.stop());
-  const steady = await eventually('the proxy to start', () => connectRaw(t, port, 'PING'));
-  const crowd = Array.from({ length: 250 }, () => clientOn(t, connect(port, '127.0.0.1')));
-  const answers = await Promise.allSettled(crowd.map((client) => client.call('PING')));
-  t.ok(answers.some(({ status }) => status === 'rejected'));
-  t.equal(await steady.call('PING'), PONG);
-  await Promise.all(crowd.map(({ socket }) => socket.closed || once(socket.destroy(), 'close')));
-  await eventually('new clients to be served', () => connectRaw(t, port, 'PING'));
-  t.equal((await http(`127.0.0.1:${port + 1}`, 'GET /api/report')).status, 200);
-});
+for (const workers of [1, 2]) {
+  t.test(`with ${workers} worker(s), it outlives a shortage of file descriptors`, async (t) => {
+    const port = await freePort(2);
+    const args = ['proxy', '--listen', port, '--admin', port + 1, '--upstream', redis.url, '--workers', workers];
+    const proxy = launch('sh', ['-c', 'ulimit -n 200 && exec "$@"', 'sh', process.execPath, CLI, ...args]);
+    t.teardown(() => proxy.stop());
+    const steady = await eventually('the proxy to start', () => connectRaw(t, port, 'PING'));
+    const crowd = Array.from({ length: 250 }, () => clientOn(t, connect(port, '127.0.0.1')));
+    const answers = await Promise.allSettled(crowd.map((client) => client.call('PING')));
+    const failures = answers.filter((answer) => answer.status === 'rejected').map(({ reason }) => reason.message);
+    t.same([...new Set(failures)], ['closed before 1 frames: ""'], 'some are closed, and none is left hanging');
+    t.equal(await steady.call('PING'), PONG);
+    await Promise.all(crowd.map(({ socket }) => socket.closed || once(socket.destroy(), 'close')));
+    await eventually('new clients to be served', () => connectRaw(t, port, 'PING'));
+    await eventually(
+      'the admin port to answer',
+      async () => (await http(`127.0.0.1:${port + 1}`, 'GET /metrics')).status === 200,
+    );
+  });
+}

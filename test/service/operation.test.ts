@@ -11,12 +11,14 @@ import { eventually } from '../support/wait.js';
 import { BEARER, http, reload, rulesOf, WITH_TOKEN, workersOf } from './support.js';
 
 const NO_RESENDING = { autoResendUnfulfilledCommands: false, maxRetriesPerRequest: 0, enableOfflineQueue: true };
-const redis = await startRedis(t);
-const blockedClients = async () => Number(/blocked_clients:(\d+)/.exec(await redis.direct.info('clients'))[1]);
+t.jobs = 3;
+const untilBlocked = (redis) =>
+  eventually('the pop to block', async () => /blocked_clients:1/.test(await redis.direct.info('clients')));
 const analyze = async (...files) => JSON.parse((await runCli(['analyze', ...files, '--json'])).stdout);
 
 for (const workers of [1, 2]) {
   t.test(`with ${workers} worker(s), reloads and a drain lose and double nothing`, async (t) => {
+    const redis = await startRedis(t);
     const file = join(scratchFolder(), 'all.hsr');
     const config = { hotKeys: [{ match: 'old' }, { match: 'n:*' }] };
     const proxy = await startProxy(t, redis.url, {
@@ -50,7 +52,7 @@ for (const workers of [1, 2]) {
 
       const blocked = await connectRaw(t, proxy.port);
       blocked.send('BLPOP jobs 0');
-      await eventually('the pop to block', blockedClients);
+      await untilBlocked(redis);
       proxy.child.kill('SIGTERM');
       t.equal(await idle.untilClosed(), '');
       t.match(await http(proxy.admin, 'GET /readyz'), { status: 503, body: 'draining' });
@@ -75,15 +77,17 @@ for (const workers of [1, 2]) {
 }
 
 t.test('a drain ends at its deadline', async (t) => {
+  const redis = await startRedis(t);
   const proxy = await startProxy(t, redis.url, { config: { drainTimeout: '50ms' } });
   const blocked = await connectRaw(t, proxy.port);
   blocked.send('BLPOP never 0');
-  await eventually('the pop to block', blockedClients);
+  await untilBlocked(redis);
   t.match(await proxy.stop('SIGTERM'), { status: 0, stderr: /closing 1 client with work in flight/ });
   t.equal(await blocked.untilClosed(), '');
 });
 
 t.test('workers act as one, are replaced, and die with the primary', async (t) => {
+  const redis = await startRedis(t);
   const proxy = await startProxy(t, redis.url, { env: WITH_TOKEN, args: ['--workers', 2] });
   const connectTwo = async () => [await connectRaw(t, proxy.port, 'PING'), await connectRaw(t, proxy.port, 'PING')];
   for (const client of await connectTwo()) await client.pipeline(...Array(50).fill('GET shared'));
@@ -110,6 +114,7 @@ t.test('workers act as one, are replaced, and die with the primary', async (t) =
 });
 
 t.test('a key that turns hot raises an alert, is saved in flight, and is cached until it cools', async (t) => {
+  const redis = await startRedis(t);
   const folder = scratchFolder();
   const config = {
     autoCache: { enabled: true, minReadsPerSecond: 20, maxStale: '1s' },
