@@ -18,8 +18,8 @@ export interface CachedAnswer extends Answer {
 /** One exact request of one identity. While it has no answer, it is being filled or has been refused for a while. */
 export class Entry {
   answer: CachedAnswer | null = null;
-  /** Called when the fill ends; null once it has. */
-  waiters: (() => void)[] | null = [];
+  /** Called with the answer's size when the fill ends; null once it has. */
+  waiters: ((bytes: number) => void)[] | null = [];
   /** Spares it once from eviction. */
   wasHit = false;
   chargedBytes = 0;

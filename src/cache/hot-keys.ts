@@ -68,6 +68,7 @@ export class HotKeys {
     if (read.command.sharing !== Sharing.Cache || read.keyCount === 0) return false;
     const hot = this.resolve(read, 0);
     read.hot = hot;
+    if (this.suspensions > 0) hot?.explain('a client is running SWAPDB, ACL, DEBUG or REPLICAOF');
     if (hot === null || this.suspensions > 0 || hot.backOff.isPaused(clock.now)) return false;
     for (let key = 1; key < read.keyCount; key++) {
       const other = hot.rule.serve === 'cache' ? this.resolve(read, key) : null;
@@ -101,12 +102,11 @@ export class HotKeys {
 
   suspend(): void {
     this.suspensions++;
-    this.dropHoldings(() => true);
   }
 
-  resume(): void {
+  resume(mayHaveChanged: boolean): void {
     this.suspensions--;
-    this.dropHoldings(() => true);
+    if (mayHaveChanged) this.dropHoldings(() => true);
   }
 
   dropHoldings(ofKey: (hot: HotKey) => boolean): void {

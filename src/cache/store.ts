@@ -67,6 +67,7 @@ export class Store {
   }
 
   private obstacle(maxStaleMs: number): string | null {
+    this.tracker.reconsiderRefusal();
     if (!this.tracker.lane.usable()) return `the tracking connection is down: ${this.tracker.failure}`;
     if (maxStaleMs > 0 || this.tracker.refusal === null) return null;
     return `maxStale 0 needs tracking, which the server refuses: ${this.tracker.refusal}`;
@@ -87,7 +88,7 @@ export class Store {
       if (reply?.shape.kind === ReplyKind.Error)
         throw new Error(`Redis answers ${reply.bytes.toString().slice(1, -2)}`);
       const { maxEntryBytes, maxBytes } = this.budget.limits;
-      if (reply === null) throw new Error('the shared connection failed while fetching it');
+      if (reply === null) throw new Error('the shared connection failed, or the reply was too large for it');
       if (reply.bytes.length > Math.min(maxEntryBytes, maxBytes)) {
         refusedForMs = TOO_LARGE_FOR_MS;
         throw new Error(`its reply of ${reply.bytes.length} bytes is too large for one entry (cache.maxEntrySize)`);
@@ -101,7 +102,7 @@ export class Store {
       if (lease.alive) this.budget.charge(entry);
       const waiters = entry.waiters ?? [];
       entry.waiters = null;
-      for (const waiter of waiters) waiter();
+      for (const waiter of waiters) waiter(entry.answer?.bytes.length ?? 0);
     }
   }
 }

@@ -8,6 +8,7 @@ import type { HotKey } from './hot-key.js';
 import { Lease, Registration } from './registration.js';
 
 const KEY_IS_MISSING = -2;
+const ASK_AGAIN_MS = 10_000;
 
 /** The RESP3 connection on which Redis reports changes to the keys that one identity has cached. */
 export class Tracker {
@@ -19,6 +20,7 @@ export class Tracker {
   failure: string | null = null;
   /** Whether hash fields can have TTLs on this server. */
   fieldsCanExpire = true;
+  private connectedAt = 0;
   private readonly registrations = new Map<string, Registration>();
 
   constructor(network: Network, identity: Identity, checksBySlot: boolean) {
@@ -32,6 +34,7 @@ export class Tracker {
     const handshake = [
       ...handshakeFor({ ...identity, protocol: 2 }, 'heatsink-tracking'),
       optional(['HELLO', '3'], (error) => {
+        this.connectedAt = clock.now;
         this.failure = null;
         this.refusal = error;
       }),
@@ -52,6 +55,13 @@ export class Tracker {
     this.checker = new Checker(this.lane, network.scheduler, checksBySlot, (refusal) => {
       this.refusal = refusal;
     });
+  }
+
+  /** Starts afresh once in a while after a refusal, since the operator may have granted the right. */
+  reconsiderRefusal(): void {
+    if (this.refusal === null || clock.now < this.connectedAt + ASK_AGAIN_MS) return;
+    this.lane.close(null);
+    this.refusal = null;
   }
 
   /** A lease on these keys, which means nothing until `register` has succeeded. */

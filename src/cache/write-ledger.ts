@@ -10,9 +10,10 @@ export enum WriteScope {
   AnyKey,
 }
 
+/** EXEC writes nothing itself: the commands that it runs stay in flight until its reply. */
 export function writeScopeOf({ command, hasUnseenKeys, keyCount }: Op): WriteScope {
   const { role, writes } = command;
-  if (role === Role.WritesAnyKey || role === Role.Exec || role === Role.Unknown) return WriteScope.AnyKey;
+  if (role === Role.WritesAnyKey || role === Role.Unknown) return WriteScope.AnyKey;
   if (!writes) return WriteScope.None;
   return hasUnseenKeys || keyCount === 0 ? WriteScope.AnyKey : WriteScope.NamedKeys;
 }

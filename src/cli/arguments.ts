@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from 'commander';
+import { readInteger } from '../config/integer.js';
 import { parseDuration, parseSize } from '../config/units.js';
 
 /** Turns a parser that throws into one whose message commander prints beside the flag's name. */
@@ -18,7 +19,7 @@ export const sizeArgument: (text: string) => number = argumentOf(parseSize);
 export function integerArgument(least: number, most: number = Number.MAX_SAFE_INTEGER): (text: string) => number {
   const allowed = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
   return (text) => {
-    const value = /^\d+([,_]\d{3})*$/.test(text.trim()) ? Number(text.replace(/[,_]/g, '')) : Number.NaN;
+    const value = readInteger(text) ?? Number.NaN;
     if (value >= least && value <= most) return value;
     throw new InvalidArgumentError(`Give a whole number ${allowed}.`);
   };

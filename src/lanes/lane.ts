@@ -55,6 +55,8 @@ let lastSequence = 0;
  * It connects when first needed, and again after a failure.
  */
 export class Lane {
+  /** How many of its connections have closed. */
+  closures = 0;
   private socket: Socket | null = null;
   private outlet: Outlet | null = null;
   private scanner = new ReplyScanner();
@@ -120,7 +122,8 @@ export class Lane {
       if (!this.usable()) return reject(new Error(`no connection to ${this.address}`));
       const fetch = new Fetch(encodeCommand(command), (reply) => {
         const value = reply && decodeValue(reply.bytes);
-        if (value === null) reject(new Error(`the connection to ${this.address} was lost`));
+        if (value === null)
+          reject(new Error(`the connection to ${this.address} was lost, or ${command[0]} gave too large a reply`));
         else if (isError(value)) reject(new Error(`${command[0]} was refused: ${textOf(value)}`));
         else resolve(value);
       });
@@ -142,6 +145,7 @@ export class Lane {
     if (this.socket === null) return;
     this.socket.destroy();
     this.socket = null;
+    this.closures++;
     this.ready = false;
     this.retryAt = failure === null ? 0 : clock.now + RETRY_MS;
     this.scanner = new ReplyScanner();
@@ -209,7 +213,9 @@ export class Lane {
       if (end === MALFORMED) {
         this.close('the server sent a malformed reply');
       } else if (scanner.shape.bytes > MAX_SHARED_REPLY_BYTES) {
-        this.close('a reply was too large to share');
+        this.partial = [];
+        if (end === INCOMPLETE) break;
+        this.deliver(null, 0, 0);
       } else if (end === INCOMPLETE) {
         this.partial.push(Buffer.from(readBuffer.subarray(at, length)));
         break;
@@ -225,15 +231,18 @@ export class Lane {
     return true;
   }
 
-  private deliver(bytes: Buffer, start: number, end: number): void {
+  /** Null stands for a frame that was too large to keep. */
+  private deliver(bytes: Buffer | null, start: number, end: number): void {
     if (this.scanner.isPush) {
-      this.listener.onPush?.(decodeValue(bytes.subarray(start, end)));
+      if (bytes === null) this.close('the server sent an oversized push');
+      else this.listener.onPush?.(decodeValue(bytes.subarray(start, end)));
       return;
     }
     const leader = this.sent.shift();
     if (leader === null) this.close('the server sent a reply to nothing');
     for (let read = leader; read !== null; read = read.nextMerged) {
-      read.answer(bytes, start, end, this.scanner.shape, read !== leader);
+      if (bytes === null) read.fail();
+      else read.answer(bytes, start, end, this.scanner.shape, read !== leader);
     }
   }
 }

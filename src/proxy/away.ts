@@ -13,6 +13,8 @@ import type { SharedRoute } from './shared-route.js';
 
 /** After this many offers have turned out too old, the read goes to Redis. */
 const MAX_RETRIES = 2;
+/** With more than this gathered and not yet written, the reads go home, where replies can wait in Redis. */
+const MAX_GATHERED_BYTES = 32 * 1024 * 1024;
 
 enum Verdict {
   Serve,
@@ -46,6 +48,8 @@ export interface AwayClient {
  */
 export class AwayReads implements LaneOwner {
   readonly queue = new RequestQueue();
+  /** About the size of the replies that wait here, apart from those that the cache holds anyway. */
+  gatheredBytes = 0;
   private route: SharedRoute | null = null;
   private firstUnsent: Request | null = null;
   private awaitedOffers = 0;
@@ -82,8 +86,10 @@ export class AwayReads implements LaneOwner {
     this.context.scheduler.soon(this.task);
   }
 
-  onReturned(): void {
+  onReturned(request: Request): void {
     this.inLane--;
+    this.gather(request.replyBytes);
+    if (this.setback !== null) request.reply = null;
     this.context.scheduler.soon(this.task);
   }
 
@@ -100,33 +106,51 @@ export class AwayReads implements LaneOwner {
     // Redis answers the fill, so whoever waits for it has missed.
     request.source = found === null ? Source.Lane : Source.Merged;
     this.awaitedOffers++;
-    entry.waiters.push(this.onOffer);
+    entry.waiters.push((bytes) => this.onOffer(found === null ? bytes : 0));
   }
 
   private seekSpreadOffer(request: Request, hot: HotKey, route: SharedRoute): void {
     const needed = this.vouchNeeded(request, hot.rule.maxStaleMs);
     const isSent = route.spreader.send(request, hot, needed, (offer, servedBy) => {
-      request.offer = offer;
+      request.offer = this.setback === null ? offer : null;
       request.source = hot.rule.serve === 'replicas' ? Source.Replica : Source.Copy;
       request.servedBy = servedBy;
-      this.onOffer();
+      this.onOffer(offer?.bytes.length ?? 0);
     });
     if (isSent) this.awaitedOffers++;
   }
 
-  private readonly onOffer = (): void => {
+  private onOffer(bytes: number): void {
+    this.gather(bytes);
     if (--this.awaitedOffers === 0) this.context.scheduler.soon(this.task);
-  };
+  }
+
+  private gather(bytes: number): void {
+    this.gatheredBytes += bytes;
+    if (this.gatheredBytes > MAX_GATHERED_BYTES) this.setBack(Verdict.GoHome);
+  }
+
+  /** Lets go of everything gathered. The reads are routed again once the last of them is back. */
+  private setBack(verdict: Verdict.Retry | Verdict.GoHome): void {
+    if (this.setback !== null) return;
+    this.setback = verdict;
+    for (let request = this.queue.head; request !== null; request = request.next) {
+      request.entry = null;
+      request.offer = null;
+      request.reply = null;
+    }
+  }
 
   private advance(): void {
     const route = this.route;
     if (route === null) return;
-    if (route.retired) this.setback = Verdict.GoHome;
+    if (route.retired) this.setBack(Verdict.GoHome);
     if (this.setback === null && this.awaitedOffers === 0) this.dispatch(route);
     if (this.setback === null) this.release(route);
     if (this.setback !== null && this.inLane === 0 && this.awaitedOffers === 0) this.rewind(this.setback);
     else if (this.queue.count > 0) return;
     this.route = null;
+    this.gatheredBytes = 0;
     this.client.onBack(this.queue);
   }
 
@@ -165,6 +189,7 @@ export class AwayReads implements LaneOwner {
       if (request.offer === null) this.serveReply(request, route);
       else this.serveOffer(request, request.offer, route);
       room -= request.replyBytes;
+      if (request.source !== Source.Cache) this.gatheredBytes = Math.max(0, this.gatheredBytes - request.replyBytes);
       if (room <= 0) {
         outlet.flush();
         room = MAX_UNREAD_BYTES - socket.writableLength;
@@ -174,7 +199,7 @@ export class AwayReads implements LaneOwner {
     }
     outlet.flush();
     backlog.take(wireBytes, null);
-    if (verdict === Verdict.Retry || verdict === Verdict.GoHome) this.setback = verdict;
+    if (verdict === Verdict.Retry || verdict === Verdict.GoHome) this.setBack(verdict);
     else if (queue.head?.progress === Progress.Offered) this.awaitCheck(route);
   }
 
@@ -233,8 +258,6 @@ export class AwayReads implements LaneOwner {
     for (let request = this.queue.head; request !== null; request = request.next) {
       if (setback === Verdict.GoHome) request.path = Path.Home;
       else if (++request.retries >= MAX_RETRIES) request.path = Path.Lane;
-      request.entry = null;
-      request.offer = null;
       request.source = Source.Home;
       request.replyKind = ReplyKind.Unknown;
       request.replyBytes = 0;

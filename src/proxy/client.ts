@@ -30,6 +30,7 @@ export interface ClientListener {
 export class Client implements HomeListener {
   readonly session: Session;
   private readonly outlet: Outlet;
+  private readonly writes: WriteWatch;
   private readonly home: Home;
   private readonly router: Router;
   private inputEnded = false;
@@ -52,7 +53,8 @@ export class Client implements HomeListener {
     const address = socket.remoteAddress?.replace(IPV4_MAPPED, '') ?? 'unix';
     this.session = new Session(connection, destination.address, address);
     this.outlet = new Outlet(socket);
-    const pairing = new Pairing(this.session, new WriteWatch(context.ledger, context.hotKeys), context.observer);
+    this.writes = new WriteWatch(context.ledger, context.hotKeys);
+    const pairing = new Pairing(this.session, this.writes, context.observer);
     this.home = new Home(context, destination, pairing, this.outlet, this);
     this.router = new Router(context, socket, this.outlet, this.session, this.home, () => this.proceed());
     socket.on('data', (chunk: Buffer) => this.onData(chunk));
@@ -69,8 +71,7 @@ export class Client implements HomeListener {
   }
 
   get heldBytes(): number {
-    const { router } = this;
-    return this.socket.writableLength + router.backlog.bytes + router.intake.heldBytes + this.home.heldBytes;
+    return this.socket.writableLength + this.router.heldBytes + this.home.heldBytes;
   }
 
   destroy(): void {
@@ -98,6 +99,7 @@ export class Client implements HomeListener {
   }
 
   tick(keepsAlive: boolean): void {
+    this.writes.tick();
     if (keepsAlive) this.router.keepHomeAlive();
     if (this.dismissedTicks > 0 && ++this.dismissedTicks > TICKS_PER_SECOND) this.home.socket.destroy();
     if (this.inputPaused && !this.stalled && clock.now - Math.max(this.pausedAt, this.home.lastReadAt) > STALL_MS) {

@@ -88,7 +88,8 @@ export class Intake {
     const isWellFormed = this.scanner.canonical && (arity < 0 ? read.argCount >= -arity : read.argCount === arity);
     if (!isWellFormed || read.isPartlySent || read.end - read.start > MAX_SHARED_REQUEST_BYTES) return Path.Home;
     read.signature = sharing === Sharing.Lane ? NEVER_MERGED : signatureOf(read);
-    if (hasRemedy) return Path.Remedy;
+    if (hasRemedy && !largeKeys.isUnshareable(read)) return Path.Remedy;
+    if (hasRemedy) read.hot?.explain('its reply is too large for a shared connection');
     return largeKeys.has(read) ? Path.Home : Path.Lane;
   }
 }

@@ -1,19 +1,22 @@
+import { MAX_SHARED_REPLY_BYTES } from '../lanes/limits.js';
 import type { Op } from '../traffic/op.js';
 
 /** Above this, copying and waiting cost more than a lane saves in system calls. */
 const LARGE_REPLY_BYTES = 16 * 1024;
 const CELLS = 1 << 16;
 const REMEMBERED_SECONDS = 60;
+const SECONDS_MASK = 0x7f;
+const UNSHAREABLE = 0x80;
 
 /** Remembers which reads had large replies lately, so that they stay home and delay no one else. */
 export class LargeKeys {
-  /** Seconds left, by hash. A collision only keeps a small read home. */
+  /** By hash: the seconds left, and a flag. A collision only keeps a small read home. */
   private readonly cells = new Uint8Array(CELLS);
   private isEmpty = true;
 
   note(read: Op): void {
     if (read.replyBytes <= LARGE_REPLY_BYTES || read.keyCount === 0) return;
-    this.cells[cellOf(read)] = REMEMBERED_SECONDS;
+    this.cells[cellOf(read)] = REMEMBERED_SECONDS | (read.replyBytes > MAX_SHARED_REPLY_BYTES ? UNSHAREABLE : 0);
     this.isEmpty = false;
   }
 
@@ -21,10 +24,20 @@ export class LargeKeys {
     return !this.isEmpty && this.cells[cellOf(read)] > 0;
   }
 
+  /** Too large for any shared connection, and so for every remedy. */
+  isUnshareable(read: Op): boolean {
+    return !this.isEmpty && this.cells[cellOf(read)] >= UNSHAREABLE;
+  }
+
   everySecond(): void {
     if (this.isEmpty) return;
     this.isEmpty = true;
-    for (let cell = 0; cell < CELLS; cell++) if (this.cells[cell] > 0 && --this.cells[cell] > 0) this.isEmpty = false;
+    const { cells } = this;
+    for (let cell = 0; cell < CELLS; cell++) {
+      if (cells[cell] === 0) continue;
+      if ((--cells[cell] & SECONDS_MASK) === 0) cells[cell] = 0;
+      else this.isEmpty = false;
+    }
   }
 }
 

@@ -24,7 +24,6 @@ export class Pairing {
   private readonly subscriptions = new Subscriptions();
   /** Replies due before that of `pending.head`. */
   private repliesToSkip = 0;
-  private hasLostTrack = false;
 
   constructor(
     private readonly session: Session,
@@ -34,6 +33,10 @@ export class Pairing {
 
   get isIdle(): boolean {
     return this.pending.count === 0 && this.repliesToSkip === 0;
+  }
+
+  get isSubscribed(): boolean {
+    return this.subscriptions.active;
   }
 
   /** The request that the next reply will belong to. */
@@ -66,6 +69,7 @@ export class Pairing {
 
   /** Takes the frame just scanned. Returns the request that it answers, for `complete`. */
   match(frame: ReplyScanner): Request | null {
+    if (this.inDoubt || this.oldest === null) this.writes.noteUnpairedReply();
     if (this.inDoubt) return null;
     const oldest = this.oldest;
     const isPlain = !frame.isPush && frame.shape.kind !== ReplyKind.Aggregate;
@@ -94,6 +98,7 @@ export class Pairing {
       // Their confirmations will overfill EXEC's array.
       if (role === Role.Subscribe || role === Role.Unsubscribe) this.doubt();
     } else {
+      if (transaction.overflowed) this.writes.assumeAnyWrite();
       if (session.inMulti) transaction.end(request, frame.shape);
       if (role === Role.Reset && request.replyKind !== ReplyKind.Error) this.subscriptions.reset();
       this.finish(request, true);
@@ -115,7 +120,6 @@ export class Pairing {
   loseTrack(): void {
     this.session.keepHomeForGood();
     this.writes.assumeAnyWrite();
-    this.hasLostTrack = true;
   }
 
   close(): void {
@@ -125,7 +129,6 @@ export class Pairing {
 
   private moveOn(): void {
     if (this.oldest?.command.role === Role.BreaksPairing) this.doubt();
-    else if (this.isIdle && !(this.inDoubt || this.hasLostTrack || this.session.inMulti)) this.writes.settle();
   }
 
   private finish(request: Request, wasRun: boolean): void {

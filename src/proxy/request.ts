@@ -30,7 +30,7 @@ export enum Progress {
 
 export interface LaneOwner {
   /** One of its reads has come back from the lane, answered or failed. */
-  onReturned(): void;
+  onReturned(request: Request): void;
 }
 
 const MAX_POOLED = 8192;
@@ -110,12 +110,12 @@ export class Request extends Op implements LaneRead, RuledRead {
     this.replyEnd = end;
     this.answeredAt = clock.now;
     this.progress = Progress.Answered;
-    this.owner?.onReturned();
+    this.owner?.onReturned(this);
   }
 
   fail(): void {
     this.progress = Progress.Failed;
-    this.owner?.onReturned();
+    this.owner?.onReturned(this);
   }
 }
 

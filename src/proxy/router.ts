@@ -69,11 +69,14 @@ export class Router implements AwayClient {
     return this.away.queue.count > 0 || this.isAnsweringKeys;
   }
 
+  get heldBytes(): number {
+    return this.backlog.bytes + this.intake.heldBytes + this.away.gatheredBytes;
+  }
+
   receive(chunk: Buffer): void {
-    const wasLost = this.intake.isLost;
     this.backlog.push(chunk);
     this.intake.read(chunk, this.held);
-    if (this.intake.isLost && !wasLost) this.home.pairing.loseTrack();
+    if (this.intake.isLost) this.home.pairing.loseTrack();
   }
 
   route(): void {
@@ -92,7 +95,8 @@ export class Router implements AwayClient {
 
   /** Spares the home of a client that is served elsewhere from the server's idle timeout. It gets no reply. */
   keepHomeAlive(): void {
-    const isQuiet = this.home.isIdle && !this.home.pairing.inDoubt && !this.intake.isPartlySent && !this.intake.isLost;
+    // Like any command, it would use up ASKING.
+    const isQuiet = this.home.isIdle && this.session.mayShare && !this.intake.isPartlySent && !this.intake.isLost;
     if (this.wasServedAway && isQuiet && this.home.socket.writable) this.home.socket.write(KEEP_ALIVE);
     this.wasServedAway = false;
   }
@@ -191,15 +195,17 @@ export class Router implements AwayClient {
 
   private routeKeys(request: Request): boolean {
     const { home, session } = this;
+    const { pairing } = home;
     const refuses = this.context.settings.keysCommand === 'refuse';
     const isWhole = request.argCount === 2 && request.wireBytes <= LONGEST_KEYS_REQUEST && !request.isPartlySent;
     if (!isWhole) return this.sendHome(1);
-    const canAnswer = home.isIdle && !home.pairing.inDoubt && !session.inMulti;
+    const canAnswer =
+      home.isIdle && !pairing.inDoubt && !session.inMulti && !(pairing.isSubscribed && session.protocol === 2);
     if (!canAnswer && !refuses) return this.sendHome(1);
     this.writeHome();
     this.backlog.take(this.held.shift().wireBytes, null);
     if (!canAnswer) {
-      home.pairing.expect(request);
+      pairing.expect(request);
       if (home.socket.writable) home.socket.write(KEYS_STAND_IN);
     } else if (refuses) {
       this.answerLocally(request, KEYS_REFUSAL);

@@ -11,7 +11,7 @@ export class Transaction {
   private queuedBytes = 0;
   /** How many elements EXEC's reply will have, or 0 once too many commands have been queued to say. */
   size = 0;
-  private overflowed = false;
+  overflowed = false;
 
   constructor(private readonly finish: (request: Request, wasRun: boolean) => void) {}
 

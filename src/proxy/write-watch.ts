@@ -1,13 +1,19 @@
 import type { HotKeys } from '../cache/hot-keys.js';
 import { type WriteLedger, WriteScope, writeScopeOf } from '../cache/write-ledger.js';
 import { Role } from '../commands/command.js';
+import { TICKS_PER_SECOND } from '../lanes/clock.js';
 import { ReplyKind } from '../traffic/op.js';
 import type { Request } from './request.js';
 
-/** Tells the cache when one client's writes start and end. A write with no paired reply may end at any time. */
+/**
+ * Tells the cache when one client's writes start and end. A write whose reply cannot be told from others is taken to
+ * last a second, and to end again with every such reply.
+ */
 export class WriteWatch {
+  private hasUnpairedWrites = false;
   private holdsLedger = false;
   private holdsSuspension = false;
+  private ticksLeft = 0;
 
   constructor(
     private readonly ledger: WriteLedger,
@@ -22,26 +28,40 @@ export class WriteWatch {
 
   end(request: Request): void {
     const isUnpaired = request.replyKind === ReplyKind.Unknown;
+    const wasRefused = request.replyKind === ReplyKind.Error;
     if (request.writeScope !== WriteScope.None) {
       if (isUnpaired) this.assumeAnyWrite();
       this.ledger.end(request, request.writeScope);
-      if (this.hotKeys.active && request.replyKind !== ReplyKind.Error) this.hotKeys.invalidateKeysOf(request);
+      if (this.hotKeys.active && !wasRefused) this.hotKeys.invalidateKeysOf(request);
     }
     if (request.command.role !== Role.SilentChange) return;
+    if (isUnpaired) this.assumeAnyWrite();
     if (isUnpaired && !this.holdsSuspension) this.holdsSuspension = true;
-    else this.hotKeys.resume();
+    else this.hotKeys.resume(!wasRefused);
   }
 
-  /** Until `settle`, this client may write any key at any moment. */
+  /** For the next second, this client may write any key. */
   assumeAnyWrite(): void {
     if (!this.holdsLedger) this.ledger.beginAnyKey();
     this.holdsLedger = true;
+    this.hasUnpairedWrites = true;
+    this.ticksLeft = TICKS_PER_SECOND;
   }
 
-  /** Redis is known to be done with everything that the client has sent. */
+  /** The reply just relayed may acknowledge any of the client's unpaired writes. */
+  noteUnpairedReply(): void {
+    if (!this.hasUnpairedWrites) return;
+    this.ledger.beginAnyKey();
+    this.ledger.endAnyKey();
+  }
+
+  tick(): void {
+    if (this.holdsLedger && --this.ticksLeft === 0) this.settle();
+  }
+
   settle(): void {
     if (this.holdsLedger) this.ledger.endAnyKey();
-    if (this.holdsSuspension) this.hotKeys.resume();
+    if (this.holdsSuspension) this.hotKeys.resume(true);
     this.holdsLedger = false;
     this.holdsSuspension = false;
   }

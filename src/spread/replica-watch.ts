@@ -2,7 +2,7 @@ import { clock } from '../lanes/clock.js';
 import type { Lane } from '../lanes/lane.js';
 import { textOf } from '../resp/value.js';
 
-const SHORTEST_INTERVAL_MS = 2;
+const SHORTEST_INTERVAL_MS = 3;
 const LONGEST_INTERVAL_MS = 200;
 /** A replica that has not been heard from for this long is not used, however much staleness is allowed. */
 const HEARD_WITHIN_MS = 1000;
@@ -20,6 +20,12 @@ export interface Replica {
   vouchedAt: number;
   usableUntil: number;
   isBeingAsked: boolean;
+  /** False once the connection that it answered on is gone: it may have restarted with other data. */
+  isSameRun(): boolean;
+}
+
+export function isFresh(replica: Replica, needed: number): boolean {
+  return replica.vouchedAt >= needed && clock.now < replica.usableUntil && replica.isSameRun();
 }
 
 async function replicationOf(lane: Lane): Promise<Map<string, string>> {
@@ -41,11 +47,19 @@ export class ReplicaWatch {
     replicas: readonly string[],
     private readonly laneTo: (address: string) => Lane,
   ) {
-    this.replicas = replicas.map((address) => ({ address, vouchedAt: 0, usableUntil: 0, isBeingAsked: false }));
+    this.replicas = replicas.map((address) => ({
+      address,
+      vouchedAt: 0,
+      usableUntil: 0,
+      isBeingAsked: false,
+      isSameRun: () => false,
+    }));
   }
 
-  keepFresh(maxStaleMs: number): void {
-    const interval = Math.min(LONGEST_INTERVAL_MS, Math.max(SHORTEST_INTERVAL_MS, maxStaleMs / 3));
+  /** Asks ahead of need, and soon when a write through the proxy has made the last answer too old. */
+  keepFresh(maxStaleMs: number, needed: number): void {
+    const usualInterval = Math.min(LONGEST_INTERVAL_MS, maxStaleMs / 3);
+    const interval = Math.max(SHORTEST_INTERVAL_MS, needed > this.askedAt ? 0 : usualInterval);
     if (!this.isAskingPrimary && clock.now >= this.askedAt + interval) void this.askPrimary();
   }
 
@@ -73,7 +87,10 @@ export class ReplicaWatch {
   private async askReplica(replica: Replica): Promise<void> {
     const askedAt = clock.now;
     replica.isBeingAsked = true;
-    const info = await replicationOf(this.laneTo(replica.address)).catch(() => new Map<string, string>());
+    const lane = this.laneTo(replica.address);
+    const { closures } = lane;
+    const info = await replicationOf(lane).catch(() => new Map<string, string>());
+    replica.isSameRun = () => lane.closures === closures;
     replica.isBeingAsked = false;
     const offset = info.get('master_link_status') === 'up' ? Number(info.get('slave_repl_offset')) : -1;
     const reached = this.samples.find(

@@ -9,6 +9,7 @@ import { Fetch, type LaneRead, type Reply } from '../lanes/lane-read.js';
 import { encodeCommand } from '../resp/encode.js';
 import { type Op, ReplyKind } from '../traffic/op.js';
 import { Copies } from './copies.js';
+import { isFresh } from './replica-watch.js';
 import type { Servers } from './servers.js';
 
 const PERMIT_MS = 1000;
@@ -76,10 +77,10 @@ export class Spreader {
     const { address, vouchedAt } = target;
     const lane = this.laneTo(address);
     if (!lane.usable()) return false;
-    // A copy can be evicted, and a replica says nothing of a key that is migrating: then only the owner knows.
-    const doubtsMissing = this.servers.isCluster;
+    // Only the owner knows that a key is missing: a copy can be evicted, and a replica hides a key that is migrating,
+    // or whose old deadline has passed before it has heard of the new one.
     const onReply = (reply: Reply | null): void => {
-      if (reply === null || reply.shape.kind === ReplyKind.Error || (doubtsMissing && looksMissing(reply))) {
+      if (reply === null || reply.shape.kind === ReplyKind.Error || looksMissing(reply)) {
         done(null, address);
         return;
       }
@@ -102,9 +103,11 @@ export class Spreader {
       hot.explain('its server has no healthy replica');
       return null;
     }
-    watch.keepFresh(hot.rule.maxStaleMs);
+    watch.keepFresh(hot.rule.maxStaleMs, needed);
     if (watch.failure !== null) hot.explain(`replication offsets cannot be read: ${watch.failure}`);
-    const fresh = watch.replicas.filter(({ vouchedAt, usableUntil }) => vouchedAt >= needed && clock.now < usableUntil);
+    const fresh = watch.replicas.filter((replica) => isFresh(replica, needed));
+    if (fresh.length === 0 && watch.failure === null)
+      hot.explain('no replica has caught up with the latest write or script');
     const replica = takeTurn(state, fresh);
     if (replica === null) return null;
     return { address: replica.address, bytes: read.bytes.subarray(read.start, read.end), vouchedAt: replica.vouchedAt };
