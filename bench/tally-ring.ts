@@ -1,5 +1,6 @@
 // Run as a process of its own by the tally suite, so that its memory is the ring's alone. Prints its figures as JSON.
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { getHeapSpaceStatistics } from 'node:v8';
 import { buildReport } from '../src/report/build.js';
 import { Collector } from '../src/tally/collector.js';
 import { Ring } from '../src/tally/ring.js';
@@ -13,12 +14,18 @@ const BUSY_SECONDS = 400;
 const BUSY_OPS = 40_000;
 const POLLS = 30;
 
+/** Without V8's young generation, which grows to the same size in any busy process. */
+function residentBytes(): number {
+  const young = getHeapSpaceStatistics().find((space) => space.space_name === 'new_space');
+  return process.memoryUsage.rss() - young.physical_space_size;
+}
+
 const random = seededRandom(1);
 const load = new TallyLoad('GET k', 200_000, () => keyName(random.below(1_000_000)));
 load.op.replyBytes = 30_000;
 load.send({ record() {} }, 1_000_000, Number.POSITIVE_INFINITY);
 globalThis.gc();
-const before = process.memoryUsage.rss();
+const before = residentBytes();
 
 const ring = Ring.live(START_MS);
 const collector = new Collector((bucket) => ring.add(bucket));
@@ -59,7 +66,7 @@ function report(query) {
 let mostBytes = 0;
 for (let second = 0; second < SECONDS; second++) {
   await passSecond(second >= SECONDS - BUSY_SECONDS || second % 60 === 0 ? BUSY_OPS : 0);
-  mostBytes = Math.max(mostBytes, process.memoryUsage.rss() - before);
+  mostBytes = Math.max(mostBytes, residentBytes() - before);
 }
 
 const pollMs = [];
@@ -72,5 +79,5 @@ for (let poll = 0; poll < 2 * POLLS; poll++) {
   pollMs.push(performance.now() - start);
   if (poll % 5 === 0) await watchTurns(report({ lastMs: 3_600_000, charts: true }), stalls.report);
 }
-const polledBytes = process.memoryUsage.rss() - before;
-console.log(JSON.stringify({ mostBytes, polledBytes, stalls, pollMs: pollMs.slice(POLLS) }));
+mostBytes = Math.max(mostBytes, residentBytes() - before);
+console.log(JSON.stringify({ mostBytes, stalls, pollMs: pollMs.slice(POLLS) }));

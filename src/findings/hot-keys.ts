@@ -84,7 +84,7 @@ function verdict(key: KeyEvidence, circumstances: Circumstances): { state: strin
         'A cache will not help: batch the writes in the app, or spread them over several keys and combine those when reading.',
     };
   }
-  const saved = `${formatCount(key.reads - key.writes - key.relievedOps)} of these ${formatCount(key.ops)} ops`;
+  const saved = `${formatCount(key.reads - key.writes)} of these ${formatCount(key.ops)} ops`;
   const remedy = readRemedy(key, saved, circumstances);
   if (key.misses < MISSING_SHARE * key.reads) return { state: 'is hot and mostly read', ...remedy };
   const advice = 'Create the key or stop asking for it';

@@ -38,7 +38,7 @@ export function spreadRule(advice: string, glob: string, serve: Serve, circumsta
   return addRule(advice, glob, ['--serve', serve, '--max-stale', SPREAD_STALENESS], circumstances);
 }
 
-export function ruleCovering(spelledKey: string, { cache }: Circumstances): HotKeyRule | undefined {
+export function ruleCovering(spelledKey: string, { cache }: Pick<Circumstances, 'cache'>): HotKeyRule | undefined {
   const key = unspell(spelledKey);
   return cache?.rules.find(({ match }) => new Glob(globBytes(match)).matches(key));
 }

@@ -1,6 +1,7 @@
 import { mergeCacheStatus } from '../cache/status.js';
 import { diagnose, worstFirst } from '../findings/diagnose.js';
-import type { Evidence } from '../findings/evidence.js';
+import { type Evidence, total } from '../findings/evidence.js';
+import { hashTagOf, ruleCovering } from '../findings/remedies.js';
 import { SECOND_MS } from '../tally/bucket.js';
 import { roundDown } from '../tally/resolution.js';
 import type { ReportContext } from './context.js';
@@ -16,10 +17,6 @@ const ROWS_TO_JUDGE = 10;
 const LOAD = ['ops', 'replyBytes'] as const;
 const ACCESS = [...LOAD, 'reads', 'writes', 'misses'] as const;
 
-function sum<Item>(items: readonly Item[], measure: (item: Item) => number): number {
-  return items.reduce((total, item) => total + measure(item), 0);
-}
-
 function groups<Row>(rows: readonly Row[], nameOf: (row: Row) => string): Row[][] {
   const byName = new Map<string, Row[]>();
   for (const row of rows) byName.get(nameOf(row))?.push(row) ?? byName.set(nameOf(row), [row]);
@@ -29,19 +26,19 @@ function groups<Row>(rows: readonly Row[], nameOf: (row: Row) => string): Row[][
 /** The first row with these fields summed over all, and without a series: the proxies' timelines differ. */
 function added<Row extends object>(rows: readonly Row[], fields: readonly NumberField<Row>[]): Row {
   const { series, ...first } = rows[0] as Row & Pick<Load, 'series'>;
-  const sums = fields.map((field) => [field, sum(rows, (row) => row[field] as number)]);
+  const sums = fields.map((field) => [field, total(rows, (row) => row[field] as number)]);
   return { ...first, ...Object.fromEntries(sums) };
 }
 
 function addedOps<Row extends { ops: number }>(rows: readonly Row[], nameOf: (row: Row) => string): Row[] {
-  const totals = groups(rows, nameOf).map((group) => ({ ...group[0], ops: sum(group, ({ ops }) => ops) }));
+  const totals = groups(rows, nameOf).map((group) => ({ ...group[0], ops: total(group, ({ ops }) => ops) }));
   return busiestFirst(totals, nameOf);
 }
 
 function meanOf(parts: readonly [mean: number | null, ops: number][]): number | null {
   const known = parts.filter(([mean]) => mean !== null);
-  const ops = sum(known, ([, weight]) => weight);
-  return ops === 0 ? null : Math.round(sum(known, ([mean, weight]) => (mean ?? 0) * weight) / ops);
+  const ops = total(known, ([, weight]) => weight);
+  return ops === 0 ? null : Math.round(total(known, ([mean, weight]) => (mean ?? 0) * weight) / ops);
 }
 
 /** Percentiles do not add up, but the fleet's is never above the worst proxy's. */
@@ -95,11 +92,11 @@ function mergeRanked<Row extends Load & { opsError?: number }>(
   combine: (rows: Row[]) => Row,
 ): { rows: Row[]; floor: number } {
   const boundOf = (report: Report): number => report.unlistedOps?.[table] ?? report.totals.ops;
-  const floor = sum(reports, boundOf);
+  const floor = total(reports, boundOf);
   const entries = reports.flatMap((report) => rowsOf(report).map((row) => ({ row, bound: boundOf(report) })));
   const rows = groups(entries, ({ row }) => nameOf(row)).map((group) => ({
     ...combine(group.map(({ row }) => row)),
-    opsError: floor + sum(group, ({ row, bound }) => (row.opsError ?? 0) - bound),
+    opsError: floor + total(group, ({ row, bound }) => (row.opsError ?? 0) - bound),
   }));
   return { rows, floor };
 }
@@ -107,17 +104,25 @@ function mergeRanked<Row extends Load & { opsError?: number }>(
 function evidenceOf(fleet: Report): Evidence {
   const seconds = Math.max(1, (fleet.window.endMs - fleet.window.startMs) / SECOND_MS);
   const rated = <Row extends Load>(row: Row): Row & { peakRate: number } => ({ ...row, peakRate: row.ops / seconds });
+  // Only each proxy knows how well a rule is doing by now, and has said so if it is not.
+  const keys = fleet.keys.map((row) => ({
+    ...rated(row),
+    relievedOps: ruleCovering(row.key, fleet) ? row.ops : row.cacheHits,
+  }));
   return {
     seconds,
-    relievedOps: fleet.totals.cacheHits,
-    keys: fleet.keys.map((row) => ({ ...rated(row), relievedOps: row.cacheHits })),
+    relievedOps: Math.max(
+      fleet.totals.cacheHits,
+      total(keys, (key) => key.relievedOps),
+    ),
+    keys,
     // Rows do not say how much of a family is cached, so that is left to each proxy's own findings.
     families: fleet.totals.cacheHits > 0 ? [] : fleet.families.map((row) => ({ ...rated(row), relievedOps: 0 })),
     slots: fleet.slots.map(rated),
     shards: fleet.shards.map(rated),
     withoutTtl: [],
     keysCallers: fleet.keysCallers,
-    taggedKeyIn: (slot) => fleet.keys.find((row) => row.slot === slot && /\{[^}]+\}/.test(row.key))?.key,
+    taggedKeyIn: (slot) => fleet.keys.find((row) => row.slot === slot && hashTagOf(row.key))?.key,
   };
 }
 
@@ -166,7 +171,7 @@ export function mergeReports(
     all((report) => report.shards),
     (row) => row.shard,
   ).map((rows) => added(rows, LOAD));
-  const shardOps = sum(shards, ({ ops }) => ops);
+  const shardOps = total(shards, ({ ops }) => ops);
   const commands = groups(
     all((report) => report.commands),
     (row) => row.command,

@@ -16,6 +16,8 @@ const MERGED_QUOTAS = 1.5;
 /** Trimming divides a table's rows by this, and leaves at most so many times its quota. */
 const TRIM_FACTOR = 3;
 const MOST_QUOTAS_AFTER_TRIM = 8;
+/** A smaller step back of the clock is simply waited out. */
+const CLOCK_STEP_MS = 2 * SECOND_MS;
 /** A caller that adds this many buckets without giving the event loop a turn does the filing itself. */
 const MAX_WAITING_JOBS = 64;
 /** Offline, spans are merged in batches, since merging costs as much for a few as for many. */
@@ -92,6 +94,8 @@ export class Ring {
     const latest = this.latest.get(collector);
     if (latest === undefined || latest.serial < serial) {
       if (latest?.open) this.store.release(latest.open);
+      const isSetBack = latest !== undefined && span.startMs < latest.startMs - CLOCK_STEP_MS;
+      if (isSetBack && this.startedAtMs !== undefined) this.rewind(lastOpMs);
       this.latest.set(collector, { serial, startMs: span.startMs, open: final ? undefined : this.store.keep(span) });
     }
     yield* this.store.tidy();
@@ -108,11 +112,20 @@ export class Ring {
     yield* this.trim();
   }
 
+  private drop(isGone: (span: Span) => boolean): void {
+    for (const span of this.spans.filter(isGone)) this.store.release(span);
+    this.spans = this.spans.filter((span) => !isGone(span));
+  }
+
+  /** The clock was set back. What is now the future has to go, or it would hide the present. */
+  private rewind(nowMs: number): void {
+    this.lastOpMs = nowMs;
+    this.drop((span) => span.startMs + span.durationMs > nowMs + CLOCK_STEP_MS);
+  }
+
   private expire(): void {
     const oldestMs = this.lastOpMs - LIVE_HISTORY_MS - SECOND_MS;
-    const isExpired = (span: Span): boolean => span.startMs + span.durationMs <= oldestMs;
-    for (const span of this.spans.filter(isExpired)) this.store.release(span);
-    this.spans = this.spans.filter((span) => !isExpired(span));
+    this.drop((span) => span.startMs + span.durationMs <= oldestMs);
     for (const [collector, { startMs, open }] of this.latest) {
       if (startMs >= oldestMs) continue;
       if (open) this.store.release(open);

@@ -75,6 +75,15 @@ t.test('any window of the last hour has exactly the ops of the time it states', 
   t.equal((await traffic.wait(2 * HOUR).report({ lastMs: 3 * HOUR })).totals.ops, 0, 'also when idle');
 });
 
+t.test('a clock that is set back does not blind the ring', async (t) => {
+  const traffic = new Traffic();
+  traffic.wait(24 * HOUR).during(3, () => traffic.send('GET future'));
+  traffic.wait(-24 * HOUR).during(3, () => traffic.send('GET present'));
+  const { keys, window } = await traffic.report();
+  t.match(keys, [{ key: 'present', ops: 3 }]);
+  t.equal(window.endMs, traffic.nowMs);
+});
+
 t.test('flushes change nothing, and an offline ring gives the live report', async (t) => {
   const play = async (traffic, reportEvery) => {
     const random = seededRandom(1);
