@@ -41,9 +41,6 @@ const MIDDLES: Record<string, Step[]> = {
   '20,000 arguments': [ask(['MGET', ...Array.from({ length: 20_000 }, (_, index) => `k${index % 50}`)])],
   'a deeply nested reply': [ask(['EVAL', 'local a = {1} for i = 1, 900 do a = {a} end return a', '0'])],
   'its own tracking': [ask('CLIENT TRACKING ON'), ask('GET k'), ask('GET k'), ask('SET k own')],
-  // Newer servers leave the error out when an earlier reply is still waiting to be sent.
-  'a failed AUTH behind another command': [raw(request('PING', 'AUTH app wrong', 'PING'), 2)],
-  'a failed HELLO AUTH behind another command': [raw(request('PING', 'HELLO 3 AUTH app wrong'), 1)],
   'a handshake in one write': [
     ask('HELLO 3 AUTH app secret', 'CLIENT SETINFO LIB-NAME x', 'CLIENT SETNAME n', 'SELECT 1', 'INFO cluster', 'NOPE'),
     ask('CLIENT GETNAME', 'ACL WHOAMI'),

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { connectRaw } from '../support/raw-client.js';
 import { startRig } from '../support/rig.js';
 import { dialogues } from './dialogues.js';
 import { converse, randomStream, SHARED_DATA } from './streams.js';
@@ -42,6 +43,16 @@ for (const args of [[], ['--lane', 'always'], ['--cache', '*']]) {
       'clients did share a connection',
     );
     if (args.includes('--cache')) t.ok((await proxy.report()).totals.cacheHits > 0, 'the cache did answer');
+
+    // Newer servers leave this error out if an earlier reply is still unsent, which would put the proxy out of step.
+    for (const attempt of ['AUTH app wrong', 'HELLO 3 AUTH app wrong']) {
+      const commands = ['PING', attempt, 'PING', 'GET shared:a', 'ACL WHOAMI'];
+      const [direct, proxied] = [await connectRaw(t, redis.port), await connectRaw(t, proxy.port, 'GET shared:a')];
+      const oneByOne = [];
+      for (const command of commands) oneByOne.push(await direct.call(command));
+      t.same(await proxied.pipeline(...commands), oneByOne, `${attempt} in a pipeline is always answered`);
+      t.equal(await proxied.call('GET shared:a'), await direct.call('GET shared:a'));
+    }
 
     for (const protocol of [2, 3]) {
       for (const [name, steps] of dialogues(protocol)) await compare(`RESP${protocol}: ${name}`, [steps]);
