@@ -21,7 +21,7 @@ interface Touch {
  */
 export class Checker {
   private wanted = new Set<Registration>();
-  private waiters: Task[] = [];
+  private readonly waiters = new Set<Task>();
   private inFlight = false;
   private readonly sendTask = new Task(() => this.send());
 
@@ -42,7 +42,7 @@ export class Checker {
 
   /** Runs the task when the next check has ended, however it ends. */
   afterCheck(task: Task): void {
-    this.waiters.push(task);
+    this.waiters.add(task);
   }
 
   private send(): void {
@@ -109,6 +109,6 @@ export class Checker {
 
   private wake(): void {
     for (const task of this.waiters) this.scheduler.soon(task);
-    this.waiters = [];
+    this.waiters.clear();
   }
 }

@@ -19,7 +19,7 @@ export const sizeArgument: (text: string) => number = argumentOf(parseSize);
 export function integerArgument(least: number, most: number = Number.MAX_SAFE_INTEGER): (text: string) => number {
   const allowed = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
   return (text) => {
-    const value = readInteger(text) ?? Number.NaN;
+    const value = readInteger(text);
     if (value >= least && value <= most) return value;
     throw new InvalidArgumentError(`Give a whole number ${allowed}.`);
   };

@@ -22,7 +22,10 @@ export class Outlet {
   /** Set while output waits for a piece that is not ready yet. */
   private waiting: Promise<void> | null = null;
 
-  constructor(private readonly socket: Socket) {}
+  constructor(
+    private readonly socket: Socket,
+    private readonly onWaitOver: () => void = () => {},
+  ) {}
 
   get isWaiting(): boolean {
     return this.waiting !== null;
@@ -52,12 +55,12 @@ export class Outlet {
   }
 
   /** Holds back all later output until these bytes are known. */
-  appendLater(bytes: Promise<Buffer>, written: () => void): void {
+  appendLater(bytes: Promise<Buffer>): void {
     this.flush();
     this.enqueue(async () => {
       const ready = await bytes;
       if (this.socket.writable) this.socket.write(ready);
-    }).then(written);
+    });
   }
 
   flush(): void {
@@ -106,11 +109,12 @@ export class Outlet {
     this.lagging = socket.writableLength > 0;
   }
 
-  private enqueue(step: () => unknown): Promise<void> {
+  private enqueue(step: () => unknown): void {
     const waiting: Promise<void> = (this.waiting ?? Promise.resolve()).then(step).then(() => {
-      if (this.waiting === waiting) this.waiting = null;
+      if (this.waiting !== waiting) return;
+      this.waiting = null;
+      this.onWaitOver();
     });
     this.waiting = waiting;
-    return waiting;
   }
 }

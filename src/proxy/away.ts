@@ -237,21 +237,23 @@ export class AwayReads implements LaneOwner {
     route.store.checkAhead(offer as CachedAnswer);
   }
 
-  /** Asks for one check that covers every offer in the queue, after the last reply from the lane. */
+  /** Asks for one check that covers every offer whose turn is known: those before the first read still to come back. */
   private awaitCheck({ tracker: { checker } }: SharedRoute): void {
     let turn = this.answeredAt;
     for (let request = this.queue.head; request !== null; request = request.next) {
-      const { entry, offer, reply } = request;
-      if (request.progress === Progress.Answered) {
+      const { entry, offer, reply, progress } = request;
+      if (progress === Progress.Answered) {
         turn = Math.max(turn, request.answeredAt);
         if (reply === readBuffer) keepReply(request);
-      } else if (request.progress === Progress.Offered && entry !== null && offer !== null && this.inLane === 0) {
+      } else if (progress !== Progress.Offered) {
+        break;
+      } else if (entry !== null && offer !== null) {
         const needed = this.context.ledger.vouchNeeded(request, Math.max(turn, request.arrivedAt), offer.maxStaleMs);
         if (entry.lease.vouchedAt < needed) checker.request(entry.lease, needed);
         turn = Math.max(turn, offer.receivedAt);
       }
     }
-    if (this.inLane === 0) checker.afterCheck(this.task);
+    checker.afterCheck(this.task);
   }
 
   private rewind(setback: Verdict): void {

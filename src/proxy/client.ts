@@ -52,7 +52,7 @@ export class Client implements HomeListener {
   ) {
     const address = socket.remoteAddress?.replace(IPV4_MAPPED, '') ?? 'unix';
     this.session = new Session(connection, destination.address, address);
-    this.outlet = new Outlet(socket);
+    this.outlet = new Outlet(socket, () => this.reconsider());
     this.writes = new WriteWatch(context.ledger, context.hotKeys);
     const pairing = new Pairing(this.session, this.writes, context.observer);
     this.home = new Home(context, destination, pairing, this.outlet, this);
@@ -160,8 +160,9 @@ export class Client implements HomeListener {
   private proceed(): void {
     if (this.homeClosed) return;
     const { router, home } = this;
-    const unread = this.clientClosed ? 0 : this.socket.writableLength;
-    const pausesHome = unread > (this.homePaused ? 0 : MAX_UNREAD_BYTES) || this.outlet.isWaiting;
+    // Once paused, home stays so only while a 'drain' event is still to come.
+    const isBackedUp = this.homePaused ? this.socket.writableNeedDrain : this.socket.writableLength > MAX_UNREAD_BYTES;
+    const pausesHome = (isBackedUp && !this.clientClosed) || this.outlet.isWaiting;
     // A client that writes everything before it reads would never finish if it were made to wait as well.
     const canWait = !pausesHome && !this.stalled;
     router.mustFlush = this.inputEnded || !canWait;

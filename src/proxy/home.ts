@@ -146,7 +146,7 @@ export class Home {
     const request = this.pairing.match(this.scanner);
     const rewritten = this.rewrite(frame, request);
     if (Buffer.isBuffer(rewritten)) this.outlet.appendStable(rewritten);
-    else this.outlet.appendLater(rewritten, () => this.listener.onRelayed());
+    else this.outlet.appendLater(rewritten);
     if (request !== null) this.pairing.complete(this.scanner);
   }
 

@@ -14,6 +14,7 @@ import { KEYS_REFUSAL, KEYS_STAND_IN, keysByScan } from './keys-command.js';
 import { Path, type Request, RequestQueue } from './request.js';
 import { ASKING_SERVER, RouteFinder } from './route-finder.js';
 import type { Session } from './session.js';
+import type { SharedRoute } from './shared-route.js';
 
 /** A longer pipeline already spreads the cost of its own system calls. */
 const MAX_LANE_BATCH = 256;
@@ -138,8 +139,7 @@ export class Router implements AwayClient {
     if (route === null || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH) return false;
     const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys);
     if (!isAllReads || size < this.held.count) return false;
-    this.away.add(this.held, size, route, this.home.lastReadAt);
-    return true;
+    return this.addAway(size, route);
   }
 
   private sendAway(count: number): boolean {
@@ -154,9 +154,13 @@ export class Router implements AwayClient {
     const route = this.finder.find();
     if (route === ASKING_SERVER) return !this.home.socket.writable;
     if (route === null || !route.lane.usable()) return this.sendHome(count);
+    return this.addAway(count, route);
+  }
+
+  private addAway(count: number, route: SharedRoute): true {
     route.wasUsed = true;
     this.wasServedAway = true;
-    this.away.add(this.held, count, route, home.lastReadAt);
+    this.away.add(this.held, count, route, this.home.lastReadAt);
     return true;
   }
 
