@@ -226,6 +226,8 @@ export class Collector implements OpSink {
   private keyRow(op: Op, key: number, replyBytes: number, elements: number): number {
     const { keys } = this.tables;
     const hash = op.keyHash(key);
+    const replyBulk = bulk(replyBytes, elements);
+    if (keys.takesCold(hash, replyBytes, replyBulk)) return NO_ROW;
     let bytes = op.bytes;
     let start = op.keyStart(key);
     let end = start + op.keyLength(key);
@@ -235,7 +237,7 @@ export class Collector implements OpSink {
       end = bytes.length;
     }
     const row = keys.table.index.find(hash, op.db, bytes, start, end);
-    if (row !== NO_ROW || !keys.admits(hash, replyBytes, bulk(replyBytes, elements))) return row;
+    if (row !== NO_ROW || !keys.admits(hash, replyBytes, replyBulk)) return row;
     return keys.insert(hash, op.db, op.keySlot(key), bytes, start, end);
   }
 

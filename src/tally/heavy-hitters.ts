@@ -1,4 +1,5 @@
 import type { PackedTable } from './bucket.js';
+import { ColdFilter } from './cold-filter.js';
 import { largest } from './largest.js';
 import { type Quota, type TableLimits, tieBreak } from './quotas.js';
 import { Column, Head } from './row-layout.js';
@@ -7,13 +8,6 @@ import { mostOps, rowBulk, Table } from './table.js';
 const { OPS, REPLY_BYTES, OPS_ERROR, WATCHED, COLUMNS } = Column;
 const { HASH, HEAD_FIELDS } = Head;
 
-/** A name earns a row when its filter cell holds this many times the average. */
-const ADMISSION_FACTOR = 8;
-const ADMISSION_OPS = 8;
-const ADMISSION_BYTES = 16 * 1024;
-/** A reply of this bulk always earns a row. */
-const NOTABLE_BULK = 100_000;
-const MIN_FILTER_CELLS = 8192;
 /** In a lasting flood a table is pruned early: the rows would be dropped anyway, and so many are slow to reach. */
 const FLOODED_ROWS = 4096;
 const LASTING_FLOOD_SECONDS = 3;
@@ -33,10 +27,8 @@ const ALLOWANCE_PER_SECOND = 1 / 64;
 export class HeavyHitters {
   readonly table: Table;
   private readonly quota: Quota;
-  private readonly filter: Uint32Array;
+  private readonly filter: ColdFilter;
   private overflowed = false;
-  private filteredOps = 0;
-  private filteredBytes = 0;
   /** For each row, its ops in earlier seconds, fading. */
   private readonly history: Float64Array;
   /** A burst of names is kept whole, but a steady flood of them would only churn the ring. */
@@ -47,24 +39,19 @@ export class HeavyHitters {
   constructor({ capacity, quota }: TableLimits) {
     this.table = new Table(capacity);
     this.quota = quota;
-    this.filter = new Uint32Array(Math.max(MIN_FILTER_CELLS, 2 ** Math.ceil(Math.log2(capacity))));
+    this.filter = new ColdFilter(capacity);
     this.history = new Float64Array(capacity);
     this.allowance = MAX_ALLOWANCE * capacity;
   }
 
+  /** Counts the op in the filter if its name is surely cold, which spares the search for a row. */
+  takesCold(hash: number, replyBytes: number, replyBulk: number): boolean {
+    return this.overflowed && this.filter.takes(hash, replyBytes, replyBulk);
+  }
+
   /** For an op on a name without a row: whether to `insert` one. If not, the op has been counted in the filter. */
   admits(hash: number, replyBytes: number, replyBulk: number): boolean {
-    if (!this.overflowed) return true;
-    const { filter } = this;
-    const cell = hash & (filter.length - 1);
-    const ops = filter[cell] + 1;
-    this.filteredOps++;
-    this.filteredBytes += replyBytes;
-    const scale = filter.length / ADMISSION_FACTOR;
-    if ((ops - ADMISSION_OPS) * scale > this.filteredOps || replyBulk >= NOTABLE_BULK) return true;
-    if ((ops * replyBytes - ADMISSION_BYTES) * scale > this.filteredBytes) return true;
-    filter[cell] = ops;
-    return false;
+    return !this.overflowed || this.filter.admits(hash, replyBytes, replyBulk);
   }
 
   /** Adds a row. Other rows may move or go. */
@@ -74,19 +61,17 @@ export class HeavyHitters {
       this.prune();
     const row = table.index.add(hash, db, slot, bytes, start, end);
     this.history[row] = 0;
-    if (this.overflowed) table.counts[row * COLUMNS + OPS_ERROR] = filter[hash & (filter.length - 1)];
+    if (this.overflowed) table.counts[row * COLUMNS + OPS_ERROR] = filter.release(hash);
     return row;
   }
 
   /** The second so far. Changes no count. */
   snapshot(): PackedTable {
     const { table } = this;
-    let floor = 0;
-    if (this.overflowed) for (const ops of this.filter) if (ops > floor) floor = ops;
     if (this.keepsAll()) table.kept.fill(1, 0, table.index.size);
     else this.keepLeaders();
     table.markPeaks();
-    return table.pack(floor);
+    return table.pack(this.overflowed ? this.filter.floor() : 0);
   }
 
   /** Starts another second, given the last one's snapshot. */
@@ -107,10 +92,8 @@ export class HeavyHitters {
     for (const row of carried.sort((a, b) => a - b)) {
       history[table.addName(snapshot.heads, snapshot.names, row)] = history[row];
     }
-    if (this.overflowed) this.filter.fill(0);
+    if (this.overflowed) this.filter.clear();
     this.overflowed = false;
-    this.filteredOps = 0;
-    this.filteredBytes = 0;
   }
 
   /** Tells it how long after the last second the next one begins. */
@@ -142,11 +125,16 @@ export class HeavyHitters {
     const { table, filter, history } = this;
     const { counts, kept, index } = table;
     this.overflowed = true;
+    filter.clearMarks();
     this.keepLeaders();
     for (let row = 0, keptRows = 0; row < index.size; row++) {
-      const cell = index.heads[row * HEAD_FIELDS + HASH] & (filter.length - 1);
-      if (kept[row] === 1) history[keptRows++] = history[row];
-      else filter[cell] = Math.max(filter[cell], mostOps(counts, row));
+      const hash = index.heads[row * HEAD_FIELDS + HASH];
+      if (kept[row] === 0) {
+        filter.adopt(hash, mostOps(counts, row));
+        continue;
+      }
+      history[keptRows++] = history[row];
+      filter.release(hash);
     }
     table.restore(table.pack(0));
   }

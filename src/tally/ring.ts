@@ -10,7 +10,7 @@ import { SpanSums } from './span-sums.js';
 import { TableMerger } from './table-merger.js';
 
 /** What the tables of all spans may take together. Slots and commands are exact, and come on top. */
-const RANKED_BUDGET_BYTES = 9 * 1024 * 1024;
+const RANKED_BUDGET_BYTES = 8 * 1024 * 1024;
 /** A merged table gets this many times the rows of a second's, since leaders change. */
 const MERGED_QUOTAS = 1.5;
 /** Trimming divides a table's rows by this, and leaves at most so many times its quota. */

@@ -5,6 +5,9 @@ import { busySlots, packSlots } from './slot-counts.js';
 const NO_OWNER = -1;
 /** Up to this many busy slots are visited by a list, so that a quiet second is cheap to seal. */
 const LISTED_SLOTS = 256;
+/** Ops are counted in batches, so that the cache misses on their slots overlap. */
+const QUEUE_LENGTH = 128;
+const QUEUE_FIELDS = 3;
 
 /** One second's exact load on every slot, and which node answered for it. */
 export class SlotCounter {
@@ -13,16 +16,21 @@ export class SlotCounter {
   private readonly owners = new Int16Array(SLOT_COUNT).fill(NO_OWNER);
   private readonly listed = new Uint16Array(LISTED_SLOTS);
   private listedCount = 0;
+  /** Slot, reply bytes and owner. */
+  private readonly queue = new Float64Array(QUEUE_LENGTH * QUEUE_FIELDS);
+  private queued = 0;
 
   add(slot: number, replyBytes: number, node: number, isOwner: boolean): void {
-    if (this.listedCount < LISTED_SLOTS && this.ops[slot] === 0) this.listed[this.listedCount++] = slot;
-    this.ops[slot]++;
-    this.bytes[slot] += replyBytes;
-    if (isOwner) this.owners[slot] = node;
+    const at = this.queued++ * QUEUE_FIELDS;
+    this.queue[at] = slot;
+    this.queue[at + 1] = replyBytes;
+    this.queue[at + 2] = isOwner ? node : NO_OWNER;
+    if (this.queued === QUEUE_LENGTH) this.drain();
   }
 
   /** `nodes` are those that `add` was given by number. */
   pack(nodes: readonly NodeLoad[]): Pick<Span, 'slotOps' | 'slotBytes'> & Pick<Bucket, 'owners'> {
+    this.drain();
     const slots = this.busySlots();
     return {
       slotOps: packSlots(this.ops, slots),
@@ -62,6 +70,18 @@ export class SlotCounter {
       this.owners[slot] = NO_OWNER;
     }
     this.listedCount = 0;
+  }
+
+  private drain(): void {
+    const { queue, ops, bytes, owners } = this;
+    for (let at = 0, end = this.queued * QUEUE_FIELDS; at < end; at += QUEUE_FIELDS) {
+      const slot = queue[at] | 0;
+      if (this.listedCount < LISTED_SLOTS && ops[slot] === 0) this.listed[this.listedCount++] = slot;
+      ops[slot]++;
+      bytes[slot] += queue[at + 1];
+      if (queue[at + 2] !== NO_OWNER) owners[slot] = queue[at + 2];
+    }
+    this.queued = 0;
   }
 
   private busySlots(): Uint16Array {

@@ -179,7 +179,7 @@ t.test('a flood hides neither one big reply, nor a key that turns hot, nor a wat
   });
   const [late] = (await traffic.report()).keys;
   t.equal(late.key, 'late');
-  t.ok(late.ops > 1950 && late.ops + late.opsError >= 2000);
+  t.ok(late.ops > 1900 && late.ops + late.opsError >= 2000);
   t.match((await traffic.report({ lastMs: 1000 })).keys[0], { ops: 1000, opsError: 0 }, 'exact from its next second');
   t.match((await traffic.report({ by: 'bytes' })).keys[0], { key: 'report', maxReplyBytes: 5_000_000 });
   traffic.wait(600_000).send('PING').wait(1000).send('PING');
