@@ -182,11 +182,14 @@ export class OpDecoder {
     if (shared > this.prefixLength || shared > length)
       throw new MalformedBlock('holds a key with an impossible prefix');
     const { bytes, length: start } = args;
+    const source = input.bytes;
+    const from = input.skip(length - shared) - shared;
+    const remembered = Math.min(length, MAX_SHARED_PREFIX);
     for (let at = 0; at < shared; at++) bytes[start + at] = prefix[at];
-    args.length += shared;
-    args.copy(input.bytes, input.skip(length - shared), input.at);
-    this.prefixLength = Math.min(length, MAX_SHARED_PREFIX);
-    for (let at = shared; at < this.prefixLength; at++) prefix[at] = bytes[start + at];
+    for (let at = shared; at < remembered; at++) bytes[start + at] = prefix[at] = source[from + at];
+    args.length = start + remembered;
+    this.prefixLength = remembered;
+    if (length > remembered) args.copy(source, from + remembered, from + length);
     this.op.bytes = bytes;
     this.op.addKey(arg);
   }

@@ -220,12 +220,16 @@ export class OpEncoder {
     const comparable = Math.min(length, this.prefixLength);
     let shared = 0;
     while (shared < comparable && source[start + shared] === prefix[shared]) shared++;
-    this.prefixLength = Math.min(length, MAX_SHARED_PREFIX);
-    for (let at = shared; at < this.prefixLength; at++) prefix[at] = source[start + at];
     out.reserve(2 * MAX_VARINT_BYTES + length);
     out.varint(length * ARG_KINDS + ARG_KEY);
     out.varint(shared);
-    out.copy(source, start + shared, start + length);
+    const remembered = Math.min(length, MAX_SHARED_PREFIX);
+    const bytes = out.bytes;
+    const to = out.length - shared;
+    for (let at = shared; at < remembered; at++) bytes[to + at] = prefix[at] = source[start + at];
+    out.length = to + remembered;
+    this.prefixLength = remembered;
+    if (length > remembered) out.copy(source, start + remembered, start + length);
   }
 
   private writeValue(source: Buffer, start: number, length: number): void {

@@ -17,7 +17,8 @@ const MAX_QUEUED_BLOCKS = 256;
 const STREAM_IDS = 2 ** 48 - 1;
 
 const compress = promisify(brotliCompress);
-const COMPRESSION = { chunkSize: BLOCK_BYTES, params: { [constants.BROTLI_PARAM_QUALITY]: 1 } };
+/** Brotli's fastest setting, since the thread pool may share the proxy's core. */
+const COMPRESSION = { chunkSize: BLOCK_BYTES, params: { [constants.BROTLI_PARAM_QUALITY]: 0 } };
 
 /** Takes a whole block. The next is offered once the promise settles, so a slow taker leads to drops, never to waits. */
 export type BlockTaker = (block: Buffer) => unknown;

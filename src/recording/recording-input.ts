@@ -1,73 +1,18 @@
 import { dirname, join } from 'node:path';
-import { brotliDecompressSync } from 'node:zlib';
 import type { CommandTable } from '../commands/table.js';
-import { countOf, formatBytes, formatCount } from '../text/numbers.js';
+import { countOf, formatCount } from '../text/numbers.js';
 import { formatDateTime } from '../text/time.js';
-import {
-  type BlockHeader,
-  BlockKind,
-  FILE_HEADER,
-  FILE_MAGIC,
-  FORMAT_VERSION,
-  headerOf,
-  MAX_PAYLOAD_BYTES,
-  payloadOf,
-} from './block.js';
+import { type BlockHeader, BlockKind, FILE_HEADER, FILE_MAGIC, FORMAT_VERSION, headerOf } from './block.js';
+import { BlockRun } from './block-run.js';
 import { BlockScanner } from './block-scanner.js';
 import { MalformedBlock } from './byte-reader.js';
 import { readContext, readEnd } from './context-schema.js';
-import { type InputFacts, InputOp, type OpInput, type OpRun } from './input.js';
-import { OpDecoder } from './op-decoder.js';
+import type { InputFacts, OpInput, OpRun } from './input.js';
 
 /** How far behind another worker's block a block may lie in the file and still be put back in order. */
 const REORDER_MS = 3000;
 /** Of each kind, so that a badly damaged file does not bury the report. */
 const MAX_LISTED = 5;
-
-function inflate({ inflatedBytes }: BlockHeader, block: Buffer): Buffer {
-  if (inflatedBytes > MAX_PAYLOAD_BYTES)
-    throw new MalformedBlock(`inflates past the limit of ${formatBytes(MAX_PAYLOAD_BYTES)}`);
-  try {
-    return brotliDecompressSync(payloadOf(block), { maxOutputLength: inflatedBytes, chunkSize: inflatedBytes + 64 });
-  } catch (error) {
-    const tooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
-    throw new MalformedBlock(tooLarge ? 'inflates past the size that it declares' : 'cannot be inflated');
-  }
-}
-
-/** A block, which stays compressed until its first op is wanted. */
-class BlockRun implements OpRun {
-  readonly op: InputOp;
-  readonly stream: number;
-  readonly ordinal: number;
-  readonly startMs: number;
-  readonly heldBytes: number;
-  private readonly open: () => OpDecoder;
-  private readonly onError: (error: unknown) => void;
-  private decoder: OpDecoder | null = null;
-
-  constructor(block: Buffer, commands: CommandTable, onError: (error: unknown) => void) {
-    const header = headerOf(block);
-    this.op = new InputOp(commands.unknown);
-    this.op.stream = header.stream;
-    this.stream = header.stream;
-    this.ordinal = header.ordinal;
-    this.startMs = header.firstMs;
-    this.heldBytes = block.length;
-    this.open = () => new OpDecoder(header, inflate(header, block), commands, this.op);
-    this.onError = onError;
-  }
-
-  next(): boolean {
-    try {
-      this.decoder ??= this.open();
-      return this.decoder.next();
-    } catch (error) {
-      this.onError(error);
-      return false;
-    }
-  }
-}
 
 /** Reads every sound block of a recording, and says what is missing. */
 export class RecordingInput implements OpInput {
@@ -79,6 +24,7 @@ export class RecordingInput implements OpInput {
   /** Each stream's latest block. */
   private readonly latest = new Map<number, BlockHeader>();
   private readonly listed = new Map<string, number>();
+  private ahead: BlockRun | null = null;
   private latestMs = 0;
   private hasEnd = false;
 
@@ -98,19 +44,29 @@ export class RecordingInput implements OpInput {
     this.scanner.push(head.subarray(FILE_HEADER.length));
   }
 
+  /** Stays one block ahead, which is inflated on the thread pool while the one before it is read. */
   async pull(): Promise<OpRun | null> {
+    const run = this.ahead ?? (await this.nextRun());
+    if (run === null) return this.finish();
+    this.ahead = await this.nextRun();
+    this.horizonMs = run.startMs - REORDER_MS;
+    await run.inflated;
+    return run;
+  }
+
+  private async nextRun(): Promise<BlockRun | null> {
     for (;;) {
       const block = this.scanner.next();
       const run = block && this.take(block);
       if (run) return run;
       if (block) continue;
       const { done, value } = await this.chunks.next();
-      if (done) return this.finish();
+      if (done) return null;
       this.scanner.push(value);
     }
   }
 
-  private take(block: Buffer): OpRun | null {
+  private take(block: Buffer): BlockRun | null {
     const header = headerOf(block);
     const offset = this.scanner.blockAt;
     const onError = (error: unknown): void => {
@@ -130,7 +86,6 @@ export class RecordingInput implements OpInput {
     this.noteMissingOps(previous, header);
     this.latest.set(header.stream, header);
     this.latestMs = Math.max(this.latestMs, header.lastMs);
-    this.horizonMs = header.firstMs - REORDER_MS;
     return header.kind === BlockKind.Ops ? new BlockRun(block, this.commands, onError) : null;
   }
 

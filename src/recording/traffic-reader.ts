@@ -1,7 +1,7 @@
 import type { InputFacts, InputOp, OpInput, OpRun } from './input.js';
 
 /** Past this, blocks are read in the order in which they stand, rather than wait for an earlier one. */
-const MAX_WAITING_BYTES = 32 * 1024 * 1024;
+const MAX_WAITING_BYTES = 96 * 1024 * 1024;
 /** Stands for the objects around a waiting block. */
 const RUN_OVERHEAD_BYTES = 1024;
 
