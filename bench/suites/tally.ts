@@ -17,7 +17,7 @@ const TEN_MILLION = 10_000_000;
 const WHOLE = { lastMs: Number.POSITIVE_INFINITY, by: 'ops', limit: 100 } as const;
 
 function nanosecondsPerOp(load: TallyLoad, sink, seconds: number): number {
-  load.send(sink, 10 * BATCH, 800_000);
+  load.send(sink, 11 * BATCH, 800_000);
   const { stats } = new Benchmark(() => load.send(sink, BATCH, 800_000), { maxTime: seconds, minTime: 0.05 }).run();
   return (median(stats.sample) * 1e9) / BATCH;
 }

@@ -11,6 +11,8 @@ const { HASH, HEAD_FIELDS } = Head;
 /** In a lasting flood a table is pruned early: the rows would be dropped anyway, and so many are slow to reach. */
 const FLOODED_ROWS = 4096;
 const LASTING_FLOOD_SECONDS = 3;
+/** At this rate the time is needed for traffic, so one such second is taken for a lasting flood. */
+const FLOOD_OPS = 200_000;
 /** How much of a name's past ops still counts a second later. */
 const MEMORY = 0.95;
 /** The allowance for rows beyond the quota, in tables: the most that can be saved up, and what each second adds. */
@@ -81,11 +83,14 @@ export class HeavyHitters {
     this.floodedSeconds = this.keepsAll() ? 0 : this.floodedSeconds + 1;
     if (this.keepsAll()) this.allowance -= Math.max(0, size - quota.ops);
     let active = 0;
+    let allOps = 0;
     for (let row = 0, packedRow = 0; row < size; row++) {
       const ops = table.counts[row * COLUMNS + OPS];
       if (ops > 0) active++;
+      allOps += ops;
       if (table.kept[row] === 1) history[packedRow++] = (history[row] + ops) * MEMORY;
     }
+    if (allOps >= FLOOD_OPS && size > FLOODED_ROWS) this.floodedSeconds = LASTING_FLOOD_SECONDS;
     const carried =
       this.overflowed || active > quota.ops ? largest(snapshot.size, quota.ops, (row) => history[row]) : [];
     table.clear();
