@@ -8,7 +8,8 @@ import { shellCommand, shellQuote } from '../text/shell.js';
 import { splitHostPort } from '../upstream/address.js';
 import type { Demo } from './demo.js';
 
-const POLL_MS = 500;
+/** By the first look the hot key has flared up, so the findings come together, worst first. */
+const POLL_MS = 2500;
 /** The whole story is told well within this, and the dashboard takes it from there. */
 const NARRATION_MS = 15_000;
 
