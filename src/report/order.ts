@@ -4,7 +4,7 @@ function byName(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }
 
-export function measureOf(row: Load, by: Ranking): number {
+function measureOf(row: Load, by: Ranking): number {
   return by === 'ops' ? row.ops : row.replyBytes;
 }
 

@@ -54,7 +54,7 @@ const MENDED = MISSES;
 /** Spelled names have no control characters. */
 const SEPARATOR = '\n';
 
-export interface TtlRow {
+interface TtlRow {
   client: string;
   pattern: string;
   created: number;
