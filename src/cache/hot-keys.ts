@@ -68,7 +68,7 @@ export class HotKeys {
     if (read.command.sharing !== Sharing.Cache || read.keyCount === 0) return false;
     const hot = this.resolve(read, 0);
     read.hot = hot;
-    if (this.suspensions > 0) hot?.explain('a client is running SWAPDB, ACL, DEBUG or REPLICAOF');
+    if (this.suspensions > 0) hot?.explain('a client is making a change that Redis does not announce, such as SWAPDB');
     if (hot === null || this.suspensions > 0 || hot.backOff.isPaused(clock.now)) return false;
     for (let key = 1; key < read.keyCount; key++) {
       const other = hot.rule.serve === 'cache' ? this.resolve(read, key) : null;

@@ -11,7 +11,7 @@ const SEEN_CELLS = 1 << 18;
 /** Leaves one key alone for a second whenever it is written too often for the cache to pay. */
 export class WriteBackOff {
   private windowEnd = 0;
-  private pausedUntil = 0;
+  private pausedUntil = Number.NEGATIVE_INFINITY;
   private hits = 0;
   private invalidations = 0;
 

@@ -26,7 +26,10 @@ export const ROLES: ReadonlyMap<string, Role> = byName([
   // A server may send SUNSUBSCRIBE's confirmation unasked, so the real one cannot be recognised.
   [Role.BreaksPairing, 'monitor client|reply sync psync replconf script|debug sunsubscribe'],
   [Role.WritesAnyKey, 'eval evalsha fcall flushall flushdb flushslot sflush'],
-  [Role.SilentChange, 'swapdb acl|setuser acl|deluser acl|load debug pfdebug replicaof slaveof failover'],
+  [
+    Role.SilentChange,
+    'swapdb acl|setuser acl|deluser acl|load debug pfdebug replicaof slaveof failover cluster|setslot',
+  ],
   [Role.Keys, 'keys'],
 ]);
 

@@ -5,7 +5,11 @@ export class Task {
   queued = false;
   next: Task | null = null;
 
-  constructor(readonly run: () => void) {}
+  /** `onFault` keeps an error in one client's work from ending the process. */
+  constructor(
+    readonly run: () => void,
+    readonly onFault?: (error: unknown) => void,
+  ) {}
 }
 
 class TaskList {
@@ -28,7 +32,12 @@ class TaskList {
     if (this.head === null) this.tail = null;
     task.next = null;
     task.queued = false;
-    task.run();
+    try {
+      task.run();
+    } catch (error) {
+      if (task.onFault === undefined) throw error;
+      task.onFault(error);
+    }
     return true;
   }
 }

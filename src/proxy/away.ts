@@ -32,6 +32,7 @@ export interface AwayClient {
   readonly session: Session;
   /** Nothing is away any more. `unanswered` is what must be routed again, in order. */
   onBack(unanswered: RequestQueue): void;
+  onFault(error: unknown): void;
 }
 
 /**
@@ -59,7 +60,10 @@ export class AwayReads implements LaneOwner {
   /** When its latest reply that did not come from the cache was received. */
   private answeredAt = 0;
   private setback: Verdict.Retry | Verdict.GoHome | null = null;
-  private readonly task = new Task(() => this.advance());
+  private readonly task = new Task(
+    () => this.advance(),
+    (error) => this.client.onFault(error),
+  );
 
   constructor(
     private readonly context: Context,

@@ -56,7 +56,15 @@ export class Client implements HomeListener {
     this.writes = new WriteWatch(context.ledger, context.hotKeys);
     const pairing = new Pairing(this.session, this.writes, context.observer);
     this.home = new Home(context, destination, pairing, this.outlet, this);
-    this.router = new Router(context, socket, this.outlet, this.session, this.home, () => this.proceed());
+    this.router = new Router(
+      context,
+      socket,
+      this.outlet,
+      this.session,
+      this.home,
+      () => this.proceed(),
+      (error) => this.onFault(error),
+    );
     socket.on('data', (chunk: Buffer) => this.onData(chunk));
     socket.on('drain', () => this.reconsider());
     socket.on('end', () => this.onInputEnd());
@@ -133,6 +141,8 @@ export class Client implements HomeListener {
   }
 
   onFault(error: unknown): void {
+    // Whatever it had gathered must not be left for the next client's write.
+    this.outlet.flush();
     this.context.log.error({ err: error, client: this.session.label }, 'closed a client after an internal error');
     this.destroy();
   }

@@ -99,7 +99,6 @@ export class Home {
       this.outlet.flush();
       this.listener.onRelayed();
     } catch (error) {
-      this.outlet.flush();
       this.listener.onFault(error);
     }
     this.network.scheduler.endEvent();

@@ -45,11 +45,14 @@ export class Router implements AwayClient {
   private isAtTurnEnd = false;
   private wasServedAway = false;
   private probedVersion = -1;
-  private readonly turnEndTask = new Task(() => {
-    this.isAtTurnEnd = true;
-    this.resume();
-    this.isAtTurnEnd = false;
-  });
+  private readonly turnEndTask = new Task(
+    () => {
+      this.isAtTurnEnd = true;
+      this.resume();
+      this.isAtTurnEnd = false;
+    },
+    (error) => this.onFault(error),
+  );
 
   constructor(
     private readonly context: Context,
@@ -59,6 +62,7 @@ export class Router implements AwayClient {
     private readonly home: Home,
     /** Routes again, and reconsiders the connection as a whole. */
     private readonly resume: () => void,
+    readonly onFault: (error: unknown) => void,
   ) {
     this.intake = new Intake(context);
     this.away = new AwayReads(context, this);
@@ -136,7 +140,8 @@ export class Router implements AwayClient {
 
   private joinAway(): boolean {
     const route = this.away.openRoute;
-    if (route === null || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH) return false;
+    if (route === null || route.retired || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH)
+      return false;
     const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys);
     if (!isAllReads || size < this.held.count) return false;
     return this.addAway(size, route);

@@ -13,8 +13,8 @@ const PERIOD_MS = 3000;
 const COPY_TTL_MS = 5000;
 const LEASE_MS = 1000;
 const RENEW_AFTER_MS = 750;
-const RETRY_MS = 1000;
-const RETRY_LARGE_MS = 30_000;
+/** Long enough that a value which turns out too large to copy is not dumped again and again. */
+const RETRY_MS = 10_000;
 /** Allows for the time that RESTORE takes to arrive, so that a copy does not outlive the original's deadline. */
 const DEADLINE_MARGIN_MS = 100;
 const KEY_IS_MISSING = -2;
@@ -48,38 +48,30 @@ export class Copies {
   private async renew(): Promise<void> {
     this.renewAt = Number.POSITIVE_INFINITY;
     const lease: Lease = this.tracker.lease([this.hot], () => this.set?.lease === lease && this.discard());
-    let waitMs = RETRY_MS;
     try {
-      this.checkSpreadable();
-      await this.tracker.register(lease);
-      const deadline = lease.expiresAt;
-      lease.fetchedAt = clock.read();
-      lease.limitTo(lease.fetchedAt, LEASE_MS);
-      waitMs = RETRY_LARGE_MS;
-      const dump = await this.ownLaneTo(this.owner)
-        .ask('DUMP', this.hot.name)
-        .catch((error: Error) => {
-          if (error.message.includes('refused')) waitMs = RETRY_MS;
-          throw error;
-        });
-      waitMs = RETRY_MS;
-      const payload = Buffer.from(textOf(dump), 'latin1');
-      if (payload.length === 0)
-        throw new Error('it does not exist, so there is nothing to copy; the cache can serve it');
-      const copies = lease.alive ? await this.place(payload, deadline) : [];
+      const copies = await this.copy(lease);
       const previous = this.set;
       this.set = { lease, copies };
       previous?.lease.end();
-      waitMs = RENEW_AFTER_MS;
-      if (!lease.alive) {
-        this.discard();
-        waitMs = 0;
-      }
+      this.renewAt = clock.now + RENEW_AFTER_MS;
+      if (!lease.alive) this.discard();
     } catch (error) {
-      this.hot.explain((error as Error).message, waitMs);
+      this.hot.explain((error as Error).message, RETRY_MS);
       lease.end();
+      this.renewAt = clock.now + RETRY_MS;
     }
-    this.renewAt = clock.now + waitMs;
+  }
+
+  /** Registers first and dumps second, so that any change after the dump is announced. */
+  private async copy(lease: Lease): Promise<Copy[]> {
+    this.checkSpreadable();
+    await this.tracker.register(lease);
+    const deadline = lease.expiresAt;
+    lease.fetchedAt = clock.read();
+    lease.limitTo(lease.fetchedAt, LEASE_MS);
+    const payload = Buffer.from(textOf(await this.ownLaneTo(this.owner).ask('DUMP', this.hot.name)), 'latin1');
+    if (payload.length === 0) throw new Error('it does not exist, so there is nothing to copy; the cache can serve it');
+    return lease.alive ? this.place(payload, deadline) : [];
   }
 
   private checkSpreadable(): void {

@@ -11,9 +11,9 @@ export interface Copy {
 }
 
 /**
- * Names one copy on each other shard: `celebrity#heatsink-<digest>-<n>`. The digest covers the value, so a name only
+ * Names one copy on each other shard: `celebrity#<n>-<digest>.heatsink`. The digest covers the value, so a name only
  * ever holds that value. That is why proxies can share copies without agreeing on anything, and why none is ever
- * overwritten.
+ * overwritten. The fixed ending keeps it from matching an ACL pattern, such as `*-1`, that the original does not.
  */
 export function nameCopies(
   original: Buffer,
@@ -27,7 +27,7 @@ export function nameCopies(
   const copies: Copy[] = [];
   const wanted = Math.min(MAX_COPIES, shards - 1);
   for (let number = 1; copies.length < wanted && number <= shards * TRIES_PER_SHARD; number++) {
-    const name = Buffer.concat([original, Buffer.from(`#heatsink-${digest}-${number}`)]);
+    const name = Buffer.concat([original, Buffer.from(`#${number}-${digest}.heatsink`)]);
     const address = ownerOf(slotOf(name));
     if (address === undefined || taken.has(address)) continue;
     taken.add(address);

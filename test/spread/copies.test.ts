@@ -129,7 +129,7 @@ t.test('proxies share copies, which expire by themselves after a kill', async (t
   });
   await Promise.all([proxy.stop(), second.stop()]);
   const copies = await copiesOf('celebrity:shared');
-  const generations = new Set(copies.map(({ name }) => name.replace(/-\d+$/, '')));
+  const generations = new Set(copies.map(({ name }) => name.replace(/#\d+/, '')));
   t.ok(copies.length <= generations.size * (primaries.length - 1), 'one copy per shard serves both');
   for (const { name, node } of await copiesOf('*')) {
     const ttlMs = await node.direct.pttl(name);

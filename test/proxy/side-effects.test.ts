@@ -1,0 +1,33 @@
+import t from 'tap';
+import { startProxy } from '../support/heatsink.js';
+import { connectRaw } from '../support/raw-client.js';
+import { startCluster, startRedis } from '../support/redis.js';
+import { sleep } from '../support/wait.js';
+
+// What the proxy sends on a client's own connection must change nothing for that client.
+
+t.test('the keep-alive does not use up ASKING', async (t) => {
+  const [importer, owner] = (await startCluster(t, { shards: 2 })).primaries;
+  const proxy = await startProxy(t, importer.url, { ports: 2, args: ['--lane', 'always'] });
+  const slot = await importer.direct.call('CLUSTER', 'KEYSLOT', 'foo');
+  await importer.direct.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', await owner.direct.call('CLUSTER', 'MYID'));
+  const client = await connectRaw(t, proxy.port, 'GET b', 'GET b', 'ASKING');
+  await sleep(1000);
+  t.equal(await client.call('SET foo 1'), '+OK\r\n');
+});
+
+t.test('KEYS is not turned into SCAN among the messages of a RESP2 subscriber', async (t) => {
+  const redis = await startRedis(t);
+  const proxy = await startProxy(t, redis.url, { config: { keysCommand: 'scan' } });
+  const [direct, proxied] = await Promise.all([redis, proxy].map(({ port }) => connectRaw(t, port, 'SUBSCRIBE news')));
+  t.equal(await proxied.call('KEYS *'), await direct.call('KEYS *'));
+});
+
+t.test('a client that is still writing gets the protocol error that closed it', async (t) => {
+  const proxy = await startProxy(t, (await startRedis(t)).url);
+  for (let round = 0; round < 5; round++) {
+    const client = await connectRaw(t, proxy.port);
+    client.write(`\0${'A'.repeat(1_000_000)}`);
+    t.match(await client.untilClosed(), /Protocol error/);
+  }
+});
