@@ -14,6 +14,8 @@ export interface ModelRead {
 
 /** TOUCH and PING. */
 const CHECK_COMMANDS = 2;
+/** Recorded latency includes queueing, which would make checks seem more widely shared than they are. */
+const LONGEST_CHECK_MS = 0.2;
 /** One to register the key, and one to fetch it. */
 const FILL_ROUND_TRIPS = 2;
 
@@ -48,7 +50,7 @@ export class CacheModel {
     if (!needsChecks || nowMs - entry.vouchedAt <= rule.maxStaleMs / 2) return;
     entry.vouchedAt = nowMs;
     // One check covers all the keys that ask during a round trip.
-    if (nowMs - this.lastCheckAt < roundTripMs) return;
+    if (nowMs - this.lastCheckAt < Math.min(roundTripMs, LONGEST_CHECK_MS)) return;
     this.lastCheckAt = nowMs;
     keys[0].noteUpkeep(CHECK_COMMANDS);
   }

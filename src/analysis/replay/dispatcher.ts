@@ -11,6 +11,8 @@ import { Link, type LinkObserver, Purpose, Sending } from './link.js';
 
 const MAX_OUTSTANDING = 20_000;
 const MAX_OUTSTANDING_BYTES = 64 * 1024 * 1024;
+/** Well under Redis's usual backlog of 511, past which a connection waits seconds for the kernel to try again. */
+const MAX_OPENING = 128;
 const SWEEP_MS = 250;
 
 /** Owns the connections to the target, and counts what is on its way and what came back. */
@@ -25,6 +27,8 @@ export class Dispatcher implements Target, LinkObserver {
   private readonly owners: Int16Array | null;
   private readonly links = new Set<Link>();
   private readonly unpumped = new Set<Link>();
+  /** The first command of each connection that has had no reply yet. */
+  private readonly opening = new Set<Sending>();
   private readonly sweeper: NodeJS.Timeout;
   private outstandingBytes = 0;
   private wake: (() => void) | null = null;
@@ -47,6 +51,7 @@ export class Dispatcher implements Target, LinkObserver {
   }
 
   get isFull(): boolean {
+    if (this.opening.size >= MAX_OPENING) return true;
     return this.outstanding >= MAX_OUTSTANDING || this.outstandingBytes >= MAX_OUTSTANDING_BYTES;
   }
 
@@ -72,6 +77,7 @@ export class Dispatcher implements Target, LinkObserver {
   send(link: Link, sending: Sending): void {
     this.outstanding++;
     this.outstandingBytes += sending.size;
+    if (link.isUnused) this.opening.add(sending);
     link.add(sending);
     if (link.isClosed) link.close();
     else this.unpumped.add(link);
@@ -115,6 +121,7 @@ export class Dispatcher implements Target, LinkObserver {
   }
 
   private settle(sending: Sending): void {
+    this.opening.delete(sending);
     this.outstanding--;
     this.outstandingBytes -= sending.size;
     this.wake?.();

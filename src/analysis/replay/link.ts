@@ -48,6 +48,7 @@ export interface LinkObserver {
 export class Link {
   db = 0;
   client = '';
+  isUnused = true;
   private readonly socket: Socket;
   private readonly scanner = new ReplyScanner();
   /** Answered up to `answered`, in flight up to `sent`, and waiting from there. */
@@ -77,6 +78,7 @@ export class Link {
 
   /** It leaves at the next `pump`. */
   add(sending: Sending): void {
+    this.isUnused = false;
     this.queue.push(sending);
   }
 
