@@ -5,6 +5,8 @@ import type { Load } from './loads.js';
 import { allowedCores, childrenOf, cpuSeconds, pin } from './machine.js';
 
 const FIRST_WARM_UP_OPS = 500;
+/** The first runs of a cold proxy say little about its rate. */
+const LEAST_WARM_UP_RUNS = 4;
 const LONGEST_WARM_UP_SECONDS = 1;
 
 const HEADINGS = {
@@ -57,11 +59,11 @@ export function heatsinkOver(of: Results, other: Figures = fasterPeer(of)): numb
 /** Runs ever longer loads, and gives the rate of the last. */
 async function warmUp(load: Load, endpoint: Endpoint, seconds: number): Promise<number> {
   let wanted = FIRST_WARM_UP_OPS;
-  for (let spent = 0; ; ) {
+  for (let spent = 0, runs = 1; ; runs++) {
     const result = await load(endpoint, wanted);
     const rate = result.ops / result.seconds;
     spent += result.seconds;
-    if (spent >= seconds) return rate;
+    if (spent >= seconds && runs >= LEAST_WARM_UP_RUNS) return rate;
     wanted = Math.ceil(Math.min(result.ops * 8, rate * seconds * 0.6));
   }
 }
@@ -122,6 +124,7 @@ function runRounds(bench: Bench, servers: TestRedis[], workload: Workload): Prom
         const entrant = entrants[(round + place) % entrants.length];
         const once = () => measure(workload.load, entrant);
         entrant.rounds.push(await (entrant.endpoint.during?.(once) ?? once()));
+        entrant.opsPerRound = Math.ceil(entrant.rounds.at(-1).opsPerSecond * bench.seconds());
       }
     }
     return entrants;

@@ -4,7 +4,6 @@ import { sleep } from '../../test/support/wait.js';
 import { bulk } from '../../test/support/wire.js';
 import { withOwner } from '../bench.js';
 
-export const CLIENT_NAME = 'soaker';
 const NAMED_KEYS = 200;
 const RECONNECT_PAUSE_MS = 20;
 const LEAVING_CHANCE = 0.005;
@@ -45,7 +44,7 @@ export class SoakClient {
     while (isRunning()) {
       try {
         await withOwner(async (owner) => {
-          const client = await connectRaw(owner, this.port, `CLIENT SETNAME ${CLIENT_NAME}`, 'GET first');
+          const client = await connectRaw(owner, this.port, 'GET first');
           this.outcome.connections++;
           while (isRunning() && !this.random.chance(LEAVING_CHANCE)) await this.exchange(client);
         });

@@ -5,7 +5,6 @@ import type { Random } from '../../test/support/random.js';
 import type { Link, Relay } from '../../test/support/relay.js';
 import { eventually, sleep } from '../../test/support/wait.js';
 import { childrenOf, descriptorLimit, openDescriptors, setLimit } from '../machine.js';
-import { CLIENT_NAME } from './client.js';
 
 const FAULT_MS = 1000;
 const CROWD = 300;
@@ -18,7 +17,7 @@ export interface Stage {
   restartRedis(): Promise<void>;
 }
 
-const isHome = (link: Link) => link.opening.includes(CLIENT_NAME);
+const isShared = (link: Link) => /heatsink-(lane|tracking)/.test(link.opening);
 
 function someLinks({ relay, random }: Stage): Link[] {
   return relay.links.filter((link) => link.isOpen && random.chance(0.4));
@@ -47,7 +46,7 @@ export const FAULTS: Record<string, (stage: Stage) => Promise<unknown>> = {
     const links = someLinks(stage);
     for (const link of links) link.blackHole();
     await sleep(FAULT_MS);
-    for (const link of links.filter(isHome)) link.cut();
+    for (const link of links) if (!isShared(link)) link.cut();
   },
 
   // Always the youngest, so that the other lives long enough to show a leak.

@@ -63,7 +63,9 @@ export async function run(bench: Bench): Promise<void> {
     try {
       while (performance.now() < endMs) {
         await sleep(CALM_MS);
-        await FAULTS[FAULT_NAMES[faults++ % FAULT_NAMES.length]](stage);
+        const fault = FAULT_NAMES[faults++ % FAULT_NAMES.length];
+        console.error(`${Math.round(performance.now() / 1000)} s, ${outcome.replies} replies so far; now: ${fault}`);
+        await FAULTS[fault](stage);
         forgetClosedLinks(stage);
       }
       await sleep(CALM_MS);
