@@ -49,9 +49,8 @@ export function descriptorLimit(): number {
   return Number(/^Max open files\s+\S+\s+(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))[1]);
 }
 
-/** Sets one of a running process's soft limits. */
-export function setLimit(pid: number, resource: 'nofile' | 'fsize', limit: number): void {
-  execFileSync('prlimit', ['--pid', String(pid), `--${resource}=${limit}:`]);
+export function limitFileSize(pid: number, bytes: number): void {
+  execFileSync('prlimit', ['--pid', String(pid), `--fsize=${bytes}:`]);
 }
 
 /** The cores that this process may use. */

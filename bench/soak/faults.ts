@@ -4,10 +4,9 @@ import type { TestProxy } from '../../test/support/heatsink.js';
 import type { Random } from '../../test/support/random.js';
 import type { Link, Relay } from '../../test/support/relay.js';
 import { eventually, sleep } from '../../test/support/wait.js';
-import { childrenOf, descriptorLimit, openDescriptors, setLimit } from '../machine.js';
+import { childrenOf, limitFileSize } from '../machine.js';
 
 const FAULT_MS = 1000;
-const CROWD = 300;
 
 export interface Stage {
   proxy: TestProxy;
@@ -23,8 +22,8 @@ function someLinks({ relay, random }: Stage): Link[] {
   return relay.links.filter((link) => link.isOpen && random.chance(0.4));
 }
 
-async function crowdIn(port: number): Promise<void> {
-  const sockets = Array.from({ length: CROWD }, () => connect(port, '127.0.0.1').on('error', () => {}));
+async function crowdIn(port: number, count: number): Promise<void> {
+  const sockets = Array.from({ length: count }, () => connect(port, '127.0.0.1').on('error', () => {}));
   await sleep(FAULT_MS);
   for (const socket of sockets) socket.destroy();
 }
@@ -57,14 +56,9 @@ export const FAULTS: Record<string, (stage: Stage) => Promise<unknown>> = {
   },
 
   // A limit on file size makes writes fail as a full disk does, and needs no privileges.
-  "recording's disk full": async ({ proxy, recording }) => setLimit(proxy.child.pid, 'fsize', statSync(recording).size),
+  "recording's disk full": async ({ proxy, recording }) => limitFileSize(proxy.child.pid, statSync(recording).size),
 
-  'crowd of silent clients': ({ proxy }) => crowdIn(proxy.port),
+  'crowd of silent clients': ({ proxy }) => crowdIn(proxy.port, 100),
 
-  async 'out of descriptors'({ proxy }) {
-    const workers = childrenOf(proxy.child.pid);
-    for (const pid of workers) setLimit(pid, 'nofile', openDescriptors(pid) + 20);
-    await crowdIn(proxy.port);
-    for (const pid of workers) setLimit(pid, 'nofile', descriptorLimit());
-  },
+  'out of descriptors': ({ proxy }) => crowdIn(proxy.port, 400),
 };

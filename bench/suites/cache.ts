@@ -69,7 +69,7 @@ async function compareAutomaticRule(bench: Bench, redis: TestRedis, name: string
   });
   if (!of) return;
   const removed = 100 * (1 - of('heatsink').redisCpuUs / of('no-rules').redisCpuUs);
-  console.log(`  The rule removed ${removed.toFixed(1)}% of Redis's CPU per op.`);
+  if (!Number.isNaN(removed)) console.log(`  The rule removed ${removed.toFixed(1)}% of Redis's CPU per op.`);
 }
 
 async function compareIdleRules(bench: Bench, redis: TestRedis): Promise<void> {

@@ -26,6 +26,7 @@ async function setStage(bench: Bench) {
   const recording = join(scratchFolder(), 'soak.recording');
   const proxy = await startProxy(bench, relay.address, {
     args: ['--workers', 2, '--cache', 'cached:*', '--record', recording],
+    env: { NODE_OPTIONS: `--import=${new URL('../soak/few-descriptors.js', import.meta.url)}` },
   });
   const restartRedis = async () => {
     redis.direct.disconnect();

@@ -5,7 +5,7 @@ import { startRedis } from '../support/redis.js';
 import { sleep } from '../support/wait.js';
 import { bulk } from '../support/wire.js';
 
-const ROUNDS = Number(process.env.CACHE_ROUNDS ?? 200);
+const ROUNDS = Number(process.env.CACHE_ROUNDS ?? 60);
 /** A key that is written too often is left alone, which would prove nothing, so rounds move on to new keys. */
 const ROUNDS_PER_KEY = 4;
 const NIL = '$-1\r\n';

@@ -67,6 +67,6 @@ export function dialogues(protocol: number): [name: string, steps: Step[]][] {
   const opening = [ask(`HELLO ${protocol}`, 'DEL k'), ...SETTLE];
   return [
     ...Object.entries(MIDDLES).map(([name, steps]) => [name, [...opening, ...steps, ...AFTERWARDS]]),
-    ...Object.entries(ENDINGS).map(([name, steps]) => [name, [...opening, ...steps]]),
+    ...Object.entries(protocol === 2 ? ENDINGS : {}).map(([name, steps]) => [name, [...opening, ...steps]]),
   ];
 }

@@ -9,6 +9,8 @@ const FIRST_SEED = Number(process.env.FUZZ_SEED ?? 1);
 const STREAM_LENGTH = 150;
 const CROWD = 8;
 
+const directTranscripts = new Map();
+
 /** The lines around the first difference, which is all that is worth printing of two long transcripts. */
 function firstDifference(found, wanted) {
   const at = [...wanted, undefined].findIndex((line, index) => line !== found[index]);
@@ -22,12 +24,12 @@ for (const args of [[], ['--lane', 'always'], ['--cache', '*']]) {
     await redis.direct.call('ACL', 'SETUSER', 'app', 'on', '>secret', '~*', '+@all');
 
     async function compare(name, streams) {
-      const transcripts = [];
-      for (const port of [redis.port, proxy.port]) {
+      const play = async (port) => {
         await redis.direct.pipeline([['flushall'], ...SHARED_DATA.map((words) => ['call', ...words])]).exec();
-        transcripts.push(await Promise.all(streams.map((steps) => converse(t, port, steps))));
-      }
-      const [direct, proxied] = transcripts;
+        return Promise.all(streams.map((steps) => converse(t, port, steps)));
+      };
+      if (!directTranscripts.has(name)) directTranscripts.set(name, await play(redis.port));
+      const [direct, proxied] = [directTranscripts.get(name), await play(proxy.port)];
       t.same(proxied.map((lines, index) => firstDifference(lines, direct[index])).filter(Boolean), [], name);
     }
 
