@@ -72,7 +72,7 @@ export class AwayReads implements LaneOwner {
 
   /** The route that further reads may join those already away on, if they may. */
   get openRoute(): SharedRoute | null {
-    return this.firstUnsent === null && this.setback === null ? this.route : null;
+    return this.firstUnsent === null && this.setback === null && !this.route?.retired ? this.route : null;
   }
 
   /** Takes the first `count` of the held reads. */

@@ -2,15 +2,13 @@ import type { Socket } from 'node:net';
 import { Role } from '../commands/command.js';
 import type { Outlet } from '../lanes/outlet.js';
 import { Task } from '../lanes/scheduler.js';
-import { encodeValue, isError, itemsOf, type RespValue } from '../resp/value.js';
-import { ReplyKind } from '../traffic/op.js';
 import { type AwayClient, AwayReads } from './away.js';
 import { Backlog } from './backlog.js';
 import { Batch, MAX_BATCH } from './batch.js';
 import type { Context } from './context.js';
 import type { Home } from './home.js';
 import { Intake } from './intake.js';
-import { KEYS_REFUSAL, KEYS_STAND_IN, keysByScan } from './keys-command.js';
+import { KeysCommand, LONGEST_KEYS_REQUEST } from './keys-command.js';
 import { Path, type Request, RequestQueue } from './request.js';
 import { ASKING_SERVER, RouteFinder } from './route-finder.js';
 import type { Session } from './session.js';
@@ -20,8 +18,6 @@ import type { SharedRoute } from './shared-route.js';
 const MAX_LANE_BATCH = 256;
 /** Joining a lane costs a round trip, which a connection made for a few reads would not win back. */
 const READS_BEFORE_LANE = 4;
-/** Under a KEYS policy, an unfinished request waits until it is too long to be KEYS. */
-const LONGEST_KEYS_REQUEST = 32 * 1024;
 const KEEP_ALIVE = Buffer.from('\r\n');
 
 const batch = new Batch();
@@ -39,9 +35,9 @@ export class Router implements AwayClient {
   isDraining = false;
   private readonly away: AwayReads;
   private readonly finder: RouteFinder;
+  private readonly keys: KeysCommand;
   /** Bytes of requests already given to pairing, which leave in one write when routing stops. */
   private homeboundBytes = 0;
-  private isAnsweringKeys = false;
   private isAtTurnEnd = false;
   private wasServedAway = false;
   private probedVersion = -1;
@@ -67,11 +63,12 @@ export class Router implements AwayClient {
     this.intake = new Intake(context);
     this.away = new AwayReads(context, this);
     this.finder = new RouteFinder(context, session, home);
+    this.keys = new KeysCommand(context, this, home, resume);
   }
 
   /** Whether a request is being served by something other than home. */
   get isServing(): boolean {
-    return this.away.queue.count > 0 || this.isAnsweringKeys;
+    return this.away.queue.count > 0 || this.keys.isScanning;
   }
 
   get heldBytes(): number {
@@ -109,7 +106,7 @@ export class Router implements AwayClient {
   /** Returns false when the held requests have to wait. */
   private routeBatch(): boolean {
     const { context, away, held } = this;
-    if (this.isAnsweringKeys) return false;
+    if (this.keys.isScanning) return false;
     if (away.queue.count > 0) return this.joinAway();
     if (held.head?.path === Path.IdleHome) return this.routeWhenIdle(held.head);
     const { size, leadingReads, leadingRemedies, trailingReads, trailingRemedies, isAllReads } = batch.survey(
@@ -140,8 +137,7 @@ export class Router implements AwayClient {
 
   private joinAway(): boolean {
     const route = this.away.openRoute;
-    if (route === null || route.retired || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH)
-      return false;
+    if (route === null || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH) return false;
     const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys);
     if (!isAllReads || size < this.held.count) return false;
     return this.addAway(size, route);
@@ -203,39 +199,10 @@ export class Router implements AwayClient {
   }
 
   private routeKeys(request: Request): boolean {
-    const { home, session } = this;
-    const { pairing } = home;
-    const refuses = this.context.settings.keysCommand === 'refuse';
-    const isWhole = request.argCount === 2 && request.wireBytes <= LONGEST_KEYS_REQUEST && !request.isPartlySent;
-    if (!isWhole) return this.sendHome(1);
-    const canAnswer =
-      home.isIdle && !pairing.inDoubt && !session.inMulti && !(pairing.isSubscribed && session.protocol === 2);
-    if (!canAnswer && !refuses) return this.sendHome(1);
+    if (!this.keys.intercepts(request)) return this.sendHome(1);
     this.writeHome();
     this.backlog.take(this.held.shift().wireBytes, null);
-    if (!canAnswer) {
-      pairing.expect(request);
-      if (home.socket.writable) home.socket.write(KEYS_STAND_IN);
-    } else if (refuses) {
-      this.answerLocally(request, KEYS_REFUSAL);
-    } else {
-      this.isAnsweringKeys = true;
-      void keysByScan(home, request.arg(1), () => !this.socket.destroyed).then((reply) => {
-        this.isAnsweringKeys = false;
-        if (reply !== null) this.answerLocally(request, reply);
-        this.resume();
-      });
-    }
+    this.keys.answer(request);
     return true;
-  }
-
-  private answerLocally(request: Request, reply: RespValue): void {
-    const bytes = encodeValue(reply);
-    this.outlet.appendStable(bytes);
-    this.outlet.flush();
-    request.replyKind = isError(reply) ? ReplyKind.Error : ReplyKind.Aggregate;
-    request.replyBytes = bytes.length;
-    request.replyElements = itemsOf(reply).length;
-    this.context.observer.finish(request, this.session);
   }
 }
