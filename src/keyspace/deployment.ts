@@ -36,6 +36,22 @@ export class Deployment {
     this.primaries = nodes.filter(({ replicaOf, slots, healthy }) => !replicaOf && (healthy || slots.length > 0));
   }
 
+  /**
+   * Under Sentinel a demoted primary goes on accepting writes for some seconds, and they are then lost. Gives the
+   * reason to doubt what was written since `discover`, if there is one.
+   */
+  async doubtAboutWrites(): Promise<string | undefined> {
+    if (!this.sentinel) return undefined;
+    const [{ address: former }] = this.primaries;
+    try {
+      const [{ address }] = (await discover(this.upstream, this.sentinel)).nodes;
+      if (address === former) return undefined;
+      return `the primary changed from ${former} to ${address} meanwhile, and may lack what was written`;
+    } catch (error) {
+      return `cannot tell whether ${former} is still the primary: ${(error as Error).message}`;
+    }
+  }
+
   /** Opened on first use, and then shared. */
   connection(address: string, db: number): Promise<Connection> {
     const name = `${db} ${address}`;

@@ -64,6 +64,8 @@ class ExpireRun {
     const missed = counts.changed - changedAtFirst;
     const forbidden = this.inspectors.reduce((total, inspector) => total + inspector.forbidden, counts.forbidden);
     const others = forbidden > 0 ? [`the user's ACL forbids ${countOf(forbidden, 'matching key')}`] : [];
+    const doubt = apply && (await this.deployment.doubtAboutWrites());
+    if (doubt) others.push(doubt);
     return {
       applied: apply,
       match,
@@ -110,13 +112,7 @@ class ExpireRun {
       return (keys) => this.preview(inspector, keys);
     }
     refuseReplica(connection.address, info);
-    const expirer = new Expirer(
-      this.deployment,
-      connection,
-      await connection.allowsScripts(),
-      this.options,
-      this.counts,
-    );
+    const expirer = await Expirer.on(this.deployment, connection, this.options, this.counts);
     return (keys) => {
       this.matched += keys.length;
       return expirer.expire(keys);

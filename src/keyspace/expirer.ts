@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import { slotOf } from '../keys/digest.js';
 import { isReplyError } from '../upstream/client.js';
 import { type Connection, isForbiddenKey, type Reply, type Request } from './connection.js';
@@ -33,6 +34,14 @@ for at, key in ipairs(KEYS) do
 end
 return changed`;
 
+/** Only reads, so its keys go undeclared: that lets one call take keys of many slots. Gives 1 for each without a TTL. */
+const LASTING_SCRIPT = `local call, marks = redis.call, {}
+for at, key in ipairs(ARGV) do marks[at] = call('PTTL', key) == ${NO_TTL} and '1' or '0' end
+return table.concat(marks)`;
+const LASTING_MARK = 0x31;
+/** With fewer keys than this to a script, plain commands are quicker. */
+const WORTH_A_SCRIPT = 3;
+
 /** The number of keys changed, or an error, and the number of keys that the request named. */
 type Outcome = [reply: Reply, keys: number];
 
@@ -46,17 +55,39 @@ function isAboutKeys(reply: Reply): boolean {
 
 /** Gives a TTL to those keys of one node that have none, atomically for each key. */
 export class Expirer {
-  constructor(
+  private constructor(
     private readonly deployment: Deployment,
     private readonly connection: Connection,
     private readonly hasScripts: boolean,
+    private readonly hasNx: boolean,
     private readonly lifetime: Lifetime,
     private readonly counts: ExpiryCounts,
   ) {}
 
+  static async on(
+    deployment: Deployment,
+    connection: Connection,
+    lifetime: Lifetime,
+    counts: ExpiryCounts,
+  ): Promise<Expirer> {
+    // Without a number the command changes nothing, and its error shows whether the server knows NX.
+    const [hasScripts, probe] = await Promise.all([
+      connection.allowsScripts(),
+      connection.send(['PEXPIRE', '', 'never', 'NX']),
+    ]);
+    const hasNx = !(isReplyError(probe) && probe.message.includes('wrong number of arguments'));
+    if (hasScripts || hasNx) return new Expirer(deployment, connection, hasScripts, hasNx, lifetime, counts);
+    throw new Error(
+      `${connection.address} refuses EVAL and lacks PEXPIRE NX (Redis 7); one of them is needed to set a TTL safely`,
+    );
+  }
+
   /** Every key is accounted for before a failure of the node is thrown. */
   expire(keys: Buffer[]): Promise<void> {
-    return this.hasScripts ? this.byScript(this.groupsOf(keys)) : this.byCommand(keys);
+    if (!this.hasScripts) return this.byCommand(keys);
+    const groups = this.groupsOf(keys);
+    const isScattered = groups.length > 1 && keys.length < groups.length * WORTH_A_SCRIPT;
+    return isScattered && this.hasNx ? this.byCommand(keys) : this.byScript(groups);
   }
 
   /** In a cluster, the keys of one script must share a slot. */
@@ -93,15 +124,25 @@ export class Expirer {
   }
 
   private async byCommand(keys: Buffer[]): Promise<void> {
-    const ttls = this.connection.leavesNoTrace
-      ? undefined
-      : await this.deployment.route(
-          this.connection,
-          keys.map((key): Request => ['PTTL', key]),
-        );
-    const lasting = keys.filter((_, index) => typeof ttls?.[index] !== 'number' || ttls[index] === NO_TTL);
-    const requests = lasting.map((key): Request => ['PEXPIRE', key, this.randomTtlMs(), 'NX']);
+    const lasting = this.connection.leavesNoTrace ? keys : await this.withoutTtl(keys);
+    // ioredis encodes a command of strings much faster than one that holds a buffer.
+    const requests = lasting.map(
+      (key): Request => ['PEXPIRE', isAscii(key) ? key.toString() : key, this.randomTtlMs(), 'NX'],
+    );
     this.account((await this.deployment.route(this.connection, requests)).map(forOneKey));
+  }
+
+  /** A key whose TTL cannot be read is kept, so that its failure is counted. */
+  private async withoutTtl(keys: Buffer[]): Promise<Buffer[]> {
+    const { connection } = this;
+    const marks =
+      this.hasScripts && keys.length <= SCRIPT_KEYS && (await connection.send(['EVAL', LASTING_SCRIPT, 0, ...keys]));
+    if (Buffer.isBuffer(marks)) return keys.filter((_, index) => marks[index] === LASTING_MARK);
+    const ttls = await this.deployment.route(
+      connection,
+      keys.map((key): Request => ['PTTL', key]),
+    );
+    return keys.filter((_, index) => typeof ttls[index] !== 'number' || ttls[index] === NO_TTL);
   }
 
   private account(outcomes: Outcome[]): void {
@@ -114,11 +155,6 @@ export class Expirer {
       this.counts.failed += keys;
       if (isForbiddenKey(reply)) this.counts.forbidden += keys;
       else failure ??= reply;
-    }
-    if (isReplyError(failure) && failure.message.includes('wrong number of arguments')) {
-      throw new Error(
-        `${this.connection.address} refuses EVAL and lacks PEXPIRE NX (Redis 7); one of them is needed to set a TTL safely`,
-      );
     }
     this.connection.unwrap(failure, 'PEXPIRE');
   }

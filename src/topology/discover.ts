@@ -1,10 +1,10 @@
 import type { Redis } from 'ioredis';
-import { openClient } from '../upstream/client.js';
+import { AccessDenied, openClient } from '../upstream/client.js';
 import type { Endpoint } from '../upstream/endpoint.js';
 import { CONNECT_TIMEOUT_MS, type Upstream } from '../upstream/upstream.js';
 import { toTopologyNode } from './cluster-nodes.js';
 import { serverWithReplicas } from './info.js';
-import { askSentinel, askServer } from './questions.js';
+import { askSentinel, askServer, isStandalone, type ServerFacts } from './questions.js';
 import type { SentinelSettings } from './settings.js';
 import type { Topology } from './topology.js';
 
@@ -12,21 +12,30 @@ import type { Topology } from './topology.js';
 export async function discover(upstream: Upstream, sentinel?: SentinelSettings): Promise<Topology> {
   if (sentinel) return discoverThroughSentinels(upstream, sentinel);
   const { address } = upstream.endpoint;
-  const { info, cluster } = await visit(upstream, upstream.endpoint, (client) => askServer(client, address));
+  const { info, cluster } = await visit(upstream, upstream.endpoint, (client) => askAsAnyUser(client, address));
   if (cluster) return { kind: 'cluster', nodes: cluster.map(toTopologyNode) };
   return { kind: 'single', nodes: serverWithReplicas(address, info) };
 }
 
-async function discoverThroughSentinels(upstream: Upstream, { endpoints, name }: SentinelSettings): Promise<Topology> {
-  const failures: string[] = [];
-  for (const endpoint of endpoints) {
-    try {
-      const { nodes } = await visit(upstream, endpoint, (client) => askSentinel(client, endpoint.address, name));
-      return { kind: 'sentinel', nodes };
-    } catch (error) {
-      failures.push((error as Error).message);
-    }
+/** A user who may only read or write keys is refused both INFO and CLUSTER, and a plain server needs neither. */
+async function askAsAnyUser(client: Redis, address: string): Promise<ServerFacts> {
+  try {
+    return await askServer(client, address);
+  } catch (error) {
+    if (error instanceof AccessDenied && (await isStandalone(client))) return {};
+    throw error;
   }
+}
+
+/** Believes the highest epoch, since a Sentinel that was cut off still names the former primary. */
+async function discoverThroughSentinels(upstream: Upstream, { endpoints, name }: SentinelSettings): Promise<Topology> {
+  const results = await Promise.allSettled(
+    endpoints.map((endpoint) => visit(upstream, endpoint, (client) => askSentinel(client, endpoint.address, name))),
+  );
+  const answers = results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  const [latest] = answers.sort((a, b) => b.epoch - a.epoch);
+  if (latest) return { kind: 'sentinel', nodes: latest.nodes };
+  const failures = results.flatMap((result) => (result.status === 'rejected' ? [result.reason.message] : []));
   throw new Error(`no Sentinel gave the primary's address: ${failures.join('; ')}`);
 }
 

@@ -44,6 +44,12 @@ export async function askServer(client: Redis, address: string): Promise<ServerF
   return { info, cluster: await askCluster(client, address) };
 }
 
+/** No ACL can forbid HELLO. */
+export async function isStandalone(client: Redis): Promise<boolean> {
+  const pairs = await orRefusal(client.call('HELLO', 2) as Promise<string[]>);
+  return !(pairs instanceof Error) && field(pairs, 'mode') === 'standalone';
+}
+
 /** Undefined if the server is not in a cluster. */
 export async function askCluster(client: Redis, address: string): Promise<ClusterNode[] | undefined> {
   const askSlots = (): Promise<SlotsEntry[] | Error> =>

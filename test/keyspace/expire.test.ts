@@ -98,6 +98,15 @@ for (const [title, nodes] of Object.entries({ 'a single server': [redis], 'a clu
   });
 }
 
+t.test('keys scattered over slots keep their idle times if they have a TTL already', async (t) => {
+  await flush(primaries);
+  await fill(primaries, 'k:', 300);
+  const owner = ownerIn(primaries)('k:0');
+  await owner.call('RESTORE', 'k:0', HOUR, await owner.dumpBuffer('k:0'), 'REPLACE', 'IDLETIME', 9000);
+  t.match(await expire(primaries[0].url, '*'), { matched: 300, changed: 299, complete: true });
+  t.ok(Number(await owner.call('OBJECT', 'IDLETIME', 'k:0')) >= 8999);
+});
+
 t.test('a glob means what it means to Redis, and a spelled name matches itself', async (t) => {
   await flush([redis]);
   await redis.direct.mset(['t[1]:x', 't1:x', 'a/b', bytes('b\xff'), bytes('b\xfe')].flatMap((key) => [key, 'v']));
@@ -142,9 +151,13 @@ t.test('other databases are named, and changed only when asked for', async (t) =
 
 t.test('a TTL of zero or less, or without a unit, is wrong usage', async (t) => {
   await plant([redis]);
-  for (const [ttl, message] of Object.entries({ '0s': /would delete/, '-5s': /would delete/, 60: /needs a unit/ })) {
-    t.match(await runJson(redis.url, 'expire', 's:*', '--ttl', ttl, '--apply'), { status: 2, stderr: message });
-  }
+  const runs = await Promise.all(
+    ['0s', '-5s', 60].map((ttl) => runJson(redis.url, 'expire', 's:*', '--ttl', ttl, '--apply')),
+  );
+  t.match(
+    runs,
+    [/would delete/, /would delete/, /needs a unit/].map((stderr) => ({ status: 2, stderr })),
+  );
   t.same(await wrongTtls([redis], -1), []);
 });
 

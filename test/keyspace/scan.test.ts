@@ -174,6 +174,12 @@ t.test('keys that the ACL forbids are counted as a problem', async (t) => {
   t.match(result, { totals: { keys: 1500 }, complete: false, problems: [/ACL forbids 7 keys/] });
 });
 
+t.test('a user who may only read keys can scan a single server, and is told what a cluster needs', async (t) => {
+  const rules = ['-@all', '+@read'];
+  t.match(await scan(await urlOfUser([redis], ...rules)), { scanned: 1507, bigKeys: 6, complete: true });
+  await t.rejects(scan(await urlOfUser(primaries, ...rules)), /refused CLUSTER NODES and SLOTS/);
+});
+
 t.test('--since shows what grew', async (t) => {
   const file = join(scratchFolder(), 'before.json');
   writeFileSync(file, `\ufeff${JSON.stringify(await scan(redis.url), null, 2).replaceAll('\n', '\r\n')}`);

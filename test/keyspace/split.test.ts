@@ -2,8 +2,8 @@ import { crc32 } from 'node:zlib';
 import t from 'tap';
 import { spell, unspell } from '../../src/keys/spelling.js';
 import { splitKey } from '../../src/keyspace/split/split.js';
-import { launchCli, runCli } from '../support/heatsink.js';
-import { IS_VALKEY, serverIsAtLeast, startCluster, startRedis } from '../support/redis.js';
+import { launchCli, runCli, startProxy } from '../support/heatsink.js';
+import { connectClient, IS_VALKEY, serverIsAtLeast, startCluster, startRedis } from '../support/redis.js';
 import { startRelay } from '../support/relay.js';
 import { eventually } from '../support/wait.js';
 import { bytes, flush, inProcess, onceAt, ownerIn, runJson, runNow, ttlsOf, urlOfUser } from './support.js';
@@ -115,6 +115,17 @@ t.test('hash fields keep TTLs of their own, on servers that have them', async (t
   await checkParts(t, [redis], bytes('big'), result);
   const part = `big:${crc32(field) % result.rule.parts}`;
   if (hasFieldTtls) t.same(await redis.direct.call('HPEXPIRETIME', part, 'FIELDS', 2, field, 'absent'), [atMs, -2]);
+});
+
+t.test('through a proxy, the original is never read from the cache', async (t) => {
+  await plant([redis], 'big', 'list', 20);
+  const proxy = await startProxy(t, redis.url, { config: { hotKeys: [{ match: 'big', maxStale: '1h' }] } });
+  const hits = async () => (await proxy.report()).totals.cacheHits;
+  const client = connectClient(t, proxy.port);
+  await eventually("the split's first page to be cached", async () => (await client.lrange('big', 0, 7)) && hits());
+  const before = await hits();
+  await checkParts(t, [redis], bytes('big'), await split(String(proxy.port), 'big'));
+  t.equal(await hits(), before);
 });
 
 t.test('what cannot be split is refused with the reason', async (t) => {

@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { createSentinel } from 'redis';
 import t from 'tap';
+import { Deployment } from '../../src/keyspace/deployment.js';
+import { expireKeys } from '../../src/keyspace/expire.js';
 import { discover } from '../../src/topology/discover.js';
 import { parseEndpoint } from '../../src/upstream/endpoint.js';
 import { Upstream } from '../../src/upstream/upstream.js';
@@ -39,10 +41,7 @@ async function startSentinel(t, primary) {
     retryStrategy: () => 20,
     maxRetriesPerRequest: null,
   });
-  await eventually('the Sentinel to know the replica', async () => {
-    const [replica] = await direct.call('SENTINEL', 'REPLICAS', 'main');
-    return replica[replica.indexOf('master-link-status') + 1] === 'ok';
-  });
+  await direct.ping();
   return { ...server, port, direct, address: `127.0.0.1:${port}` };
 }
 
@@ -56,6 +55,12 @@ async function warm(proxy, client) {
 t.test('under Sentinel', async (t) => {
   const { primary, replica } = await startPair(t);
   const sentinels = await Promise.all([0, 1].map(() => startSentinel(t, primary)));
+  for (const { direct } of sentinels) {
+    await eventually('the Sentinel to know the replica', async () => {
+      const [known] = await direct.call('SENTINEL', 'REPLICAS', 'main');
+      return known[known.indexOf('master-link-status') + 1] === 'ok';
+    });
+  }
   const servers = [primary, replica, ...sentinels];
   const addresses = [`127.0.0.1:${await freePort()}`, ...sentinels.map(({ address }) => address)];
   const port = await freePort(2);
@@ -113,6 +118,11 @@ t.test('under Sentinel', async (t) => {
     t.teardown(() => Promise.all([ioredis.disconnect(), nodeRedis.destroy()]));
     const idle = await connectRaw(t, proxy.port, 'PING');
     const listener = await connectRaw(t, port, 'PSUBSCRIBE *');
+    const upstream = new Upstream(parseEndpoint(primary.url));
+    const through = (...asked) => ({ endpoints: asked.map(({ address }) => parseEndpoint(address)), name: 'main' });
+    const overtaken = new Deployment(upstream, through(...sentinels));
+    t.teardown(() => overtaken.close());
+    await overtaken.discover();
 
     // Redis itself loses what a live primary acknowledges between the promotion and the news of it. Making it refuse
     // writes rules that out, so that only the proxy is judged.
@@ -149,6 +159,13 @@ t.test('under Sentinel', async (t) => {
     await eventually('the event', () => listener.unread.includes('+switch-master'));
     t.match(listener.unread, new RegExp(`\nmain 127.0.0.1 \\d+ 127.0.0.1 ${proxy.port}\r`));
     t.same(leakedPorts(listener.unread, servers), []);
+
+    const expiry = { match: 'absent', ttlMs: 1000, jitterMs: 0, databases: 0, apply: true };
+    const { problems } = await expireKeys(overtaken, expiry, { signal: new AbortController().signal, onProgress() {} });
+    t.match(problems.join(), `changed from ${primary.address} to ${replica.address}`, 'expire notices the failover');
+    const astray = await startSentinel(t, await startRedis(t));
+    const { nodes } = await discover(upstream, through(astray, ...sentinels));
+    t.equal(nodes[0].address, replica.address, 'a Sentinel that missed it is not believed');
 
     await Promise.all(sentinels.map((sentinel) => sentinel.stop()));
     await eventually('the loss to be noted', async () => /no Sentinel/.test((await proxy.report()).notes.join()));

@@ -8,11 +8,12 @@ import { Router } from '../../src/topology/router.js';
 import { DEFAULT_TOPOLOGY_SETTINGS } from '../../src/topology/settings.js';
 import { Op } from '../../src/traffic/op.js';
 import { formatAddress } from '../../src/upstream/address.js';
+import { fuzzSettings } from '../support/fuzz.js';
 import { bulk } from '../support/wire.js';
 
 // The forms here need several hosts, IPv6 or a certain server version. cluster.test.ts has the real thing.
 
-const FUZZ = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 200) };
+const FUZZ = fuzzSettings(200);
 const [A, B, C] = ['a', 'b', 'c'].map((digit) => digit.repeat(40));
 const commands = new CommandTable();
 const list = (...items) => `*${items.length}\r\n${items.join('')}`;

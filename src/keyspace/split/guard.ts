@@ -14,8 +14,10 @@ export class Guard {
 
   constructor(private readonly key: Buffer) {}
 
-  async start(upstream: Upstream, { address, db }: Connection): Promise<void> {
-    while (this.connections.length < 2) this.connections.push(await Connection.open(upstream, address, db));
+  async start(upstream: Upstream, home: Connection): Promise<void> {
+    while (this.connections.length < 2) this.connections.push(await Connection.open(upstream, home.address, home.db));
+    // The upstream may be a Heatsink proxy, which never answers a watching client from its cache or a replica.
+    await home.call(['WATCH', this.key]);
     await this.connections[0].call(['WATCH', this.key]);
   }
 

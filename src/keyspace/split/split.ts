@@ -99,6 +99,8 @@ export async function splitKey(deployment: Deployment, options: SplitOptions, jo
         const cause = job.signal.aborted ? `interrupted after copying ${copy.progress}` : error.message;
         throw new Error(`${cause.replace(/\.$/, '')}. ${aftermath(await parts.discard())}`);
       });
+      const doubt = await deployment.doubtAboutWrites();
+      if (doubt) throw new Error(`${doubt}. Do not use these parts: run this again with another --prefix.`);
     }
     return {
       applied: apply,
