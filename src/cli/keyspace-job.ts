@@ -11,12 +11,12 @@ import { formatCount } from '../text/numbers.js';
 import { integerArgument } from './arguments.js';
 import { jsonOption } from './report-flags.js';
 import { addUpstreamFlags, upstreamOf } from './settings-flags.js';
+import { stopSignal } from './stop-signal.js';
 
 // What `scan`, `expire` and `split` share on the command line.
 
 const MOST_BATCH = 10_000;
 const CREDENTIALS = /^(\s*[\w+]+:\/\/)?.*@/s;
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 
 export interface JobFlags {
   rate?: number;
@@ -50,7 +50,7 @@ export function connectionFlagsOf(command: Command): string[] {
   });
 }
 
-/** The first signal asks the job to stop and report. The second ends the process as usual. */
+/** A signal asks the job to stop and report. */
 export async function runJob<Result>(
   command: Command,
   work: (deployment: Deployment, job: Job) => Promise<Result>,
@@ -59,15 +59,10 @@ export async function runJob<Result>(
   const { upstream, sentinel } = await upstreamOf(command);
   const deployment = new Deployment(upstream, sentinel);
   await deployment.discover();
-  const stopping = new AbortController();
-  const stop = (): void => {
-    for (const signal of STOP_SIGNALS) process.off(signal, stop);
-    stopping.abort();
-  };
-  for (const signal of STOP_SIGNALS) process.on(signal, stop);
+  const signal = stopSignal();
   const bar = await startProgressBar();
   try {
-    return await work(deployment, { rate, batch, signal: stopping.signal, onProgress: bar.update });
+    return await work(deployment, { rate, batch, signal, onProgress: bar.update });
   } catch (error) {
     // It may quote a server, which may quote a key.
     (error as Error).message = asText((error as Error).message);
@@ -75,7 +70,6 @@ export async function runJob<Result>(
   } finally {
     bar.stop();
     await deployment.close();
-    stop();
   }
 }
 
