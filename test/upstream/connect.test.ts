@@ -70,7 +70,7 @@ t.test('a failure names its cause and never the password', async (t) => {
   for (const [upstream, message] of cases) {
     const error = await openClient(upstream).catch((failure) => failure);
     t.match(error.message, message);
-    t.notMatch(`${error.stack}${JSON.stringify(error)}`, /hunter2|secret/);
+    t.notMatch(`${error.stack}${JSON.stringify(error)}`, /hunter2|secret|SSL routines/);
   }
   await t.rejects(discover(upstreamAt(redis.url)), /needs a password/);
 });
