@@ -71,6 +71,14 @@ t.test('live', async (t) => {
     await eventually('the order by ops', async () => (await firstColumn(page, 'Keys'))[0] === SPELLED[0]);
   });
 
+  await t.test('a key can be looked up although others match its name', async (t) => {
+    await page.getByRole('searchbox').fill('filler');
+    await button(page, 'Look up the key of this name').click();
+    t.equal(await detail.getByRole('heading', { level: 2 }).textContent(), 'filler');
+    await button(detail, 'Close').click();
+    await page.getByRole('searchbox').fill('');
+  });
+
   await t.test('caching asks for the token, and covers that one key', async (t) => {
     await button(page, SPELLED[0]).press('Enter');
     await detail.getByRole('combobox').selectOption('10');
@@ -91,6 +99,18 @@ t.test('live', async (t) => {
     await page.keyboard.press('Escape');
     await page.getByRole('button', { name: 'Remove rule' }).click();
     await page.getByText('Nothing is cached without a rule').waitFor();
+  });
+
+  await t.test('a key that is lost in a crowd can be counted exactly', async (t) => {
+    const crowd = Array.from({ length: 80_000 }, (_, id) => `{crowd}${id}`);
+    await connectClient(t, proxy.port).exists(crowd);
+    await page.getByRole('searchbox').fill('{crowd}rare');
+    await button(page, 'Look up the key of this name').click();
+    await button(detail, 'Count it exactly from now on').click();
+    await detail.getByText('Counted exactly since').waitFor();
+    t.type((await (await fetch(`${home}api/key?name={crowd}rare`)).json()).watchedSinceMs, 'number');
+    await button(detail, 'Close').click();
+    await page.getByRole('searchbox').fill('');
   });
 
   await t.test('it fits a phone, and follows the theme', async (t) => {
@@ -129,6 +149,21 @@ t.test('live', async (t) => {
     await status(page, 'Live');
     t.equal(await page.getByRole('alert').count(), 0);
   });
+});
+
+t.test('it pauses, and steps through time', async (t) => {
+  const { page } = await openPage(t, `${home}#last=1s`);
+  const press = async (name) => {
+    await Promise.all([page.waitForResponse(/api\/report.*&at=/), button(page, name).click()]);
+    return Date.parse(new URLSearchParams(new URL(page.url()).hash).get('at'));
+  };
+  const pausedMs = await press('Pause');
+  await status(page, 'Past window');
+  t.same([await press('Earlier'), await press('Later')], [pausedMs - 1000, pausedMs]);
+  await button(page, 'Back to live').click();
+  await status(page, 'Live');
+  await page.goto(`${home}#at=${new Date(pausedMs).toISOString()}`);
+  await status(page, 'Past window');
 });
 
 t.test('under a name that is not loopback, it shows nothing before it has the token', async (t) => {

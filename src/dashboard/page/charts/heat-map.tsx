@@ -142,7 +142,7 @@ export function HeatMap({ report }: { report: Report }): JSX.Element {
             : describeSlot(report, pointed, `${formatLoad(loads[pointed])} (${shareIn(pointed)})`)}
         </span>
         <span class="scale" title="Logarithmic scale">
-          1 <i /> {formatLoad(peak)}
+          0 <i /> {formatLoad(peak)}
         </span>
       </footer>
     </Panel>

@@ -17,14 +17,18 @@ export function viewParameters({ lastMs, atMs }: View): Record<string, string> {
   return { last: formatDuration(lastMs), ...(atMs !== undefined && { at: new Date(atMs).toISOString() }) };
 }
 
+function lengthOf(text: string): number {
+  try {
+    return parseDuration(text) || DEFAULT_VIEW.lastMs;
+  } catch {
+    return DEFAULT_VIEW.lastMs;
+  }
+}
+
 function viewInAddress(): View {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const atMs = Date.parse(fragment.get('at') ?? '');
-  try {
-    return { lastMs: parseDuration(fragment.get('last') ?? ''), atMs: Number.isNaN(atMs) ? undefined : atMs };
-  } catch {
-    return DEFAULT_VIEW;
-  }
+  return { lastMs: lengthOf(fragment.get('last') ?? ''), atMs: Number.isNaN(atMs) ? undefined : atMs };
 }
 
 function showView(view: View): void {

@@ -45,7 +45,13 @@ export function Rankings(props: RankingsProps): JSX.Element {
   const wanted = filter.trim();
   const matching = rows.filter((row) => searched(row).toLowerCase().includes(wanted.toLowerCase()));
   const shown = sorted(matching, columns, order).slice(0, showsAll ? undefined : ROWS_AT_FIRST);
-  const offersLookUp = props.canLookUp && tab === 'Keys' && wanted !== '' && matching.length === 0;
+  // Also beside matches: `user:1` may be unlisted while `user:10` is there.
+  const isUnlisted = wanted !== '' && !props.report.keys.some(({ key }) => key === wanted);
+  const lookUp = props.canLookUp && tab === 'Keys' && isUnlisted && (
+    <button type="button" class="link" onClick={() => props.onOpenKey(locateKey(wanted, props.report))}>
+      Look up the key of this name
+    </button>
+  );
 
   // The heaviest rows by bytes need not be among the busiest by ops, so that order needs its own ranking.
   const onOrder = (next: Order): void => {
@@ -81,13 +87,10 @@ export function Rankings(props: RankingsProps): JSX.Element {
           {rows.length === 0
             ? `No ${tab.toLowerCase()} in this window.`
             : `Nothing among the top ${rows.length} matches.`}{' '}
-          {offersLookUp && (
-            <button type="button" class="link" onClick={() => props.onOpenKey(locateKey(wanted, props.report))}>
-              Look up the key of this name
-            </button>
-          )}
+          {lookUp}
         </p>
       )}
+      {matching.length > 0 && lookUp && <footer>{lookUp}</footer>}
       {matching.length > ROWS_AT_FIRST && (
         <footer>
           <button type="button" class="link" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
