@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isLoopback, isWildcard } from '../config/listen-address.js';
@@ -20,7 +20,16 @@ export function saveToken(address: HostPort, token: string): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   // Writing over a file left behind would keep its permissions.
   forgetToken(address);
+  if (isWildcard(address.host)) forgetDisplaced(dirname(file), address);
   writeFileSync(file, `${token}\n`, { mode: 0o600, flag: 'wx' });
+}
+
+/** No proxy can be on an address that a wildcard covers. A killed one's token would be found ahead of the new one. */
+function forgetDisplaced(folder: string, { host, port }: HostPort): void {
+  for (const name of readdirSync(folder)) {
+    const isCovered = host === '::' || !name.includes('_');
+    if (isCovered && name.endsWith(`-${port}.token`)) rmSync(join(folder, name), { force: true });
+  }
 }
 
 export function forgetToken(address: HostPort): void {

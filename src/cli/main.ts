@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { hideCredentials } from '../config/layer.js';
 import { UsageError } from '../config/usage-error.js';
+import { asText } from '../terminal/screen.js';
 
 const EXIT_FAILED = 1;
 const EXIT_USAGE = 2;
@@ -28,11 +30,17 @@ interface CommandModule {
   define(command: Command): void;
 }
 
+/** An error may quote an argument, a key or a server, and none of them may steer the terminal. */
+function printError(message: string): void {
+  process.stderr.write(message.split('\n').map(asText).join('\n'));
+}
+
 async function run(args: string[]): Promise<void> {
   const program = new Command('heatsink')
     .description('A transparent Redis proxy that finds hot keys and takes the heat off.')
     .version(createRequire(import.meta.url)('heatsink-proxy/package.json').version)
     .showHelpAfterError('(add --help to see what is allowed)')
+    .configureOutput({ outputError: (message) => printError(hideCredentials(message)) })
     .exitOverride();
   const wanted = args[0] === 'help' ? args[1] : args[0];
   for (const [name, summary] of Object.entries(SUMMARIES)) {
@@ -51,7 +59,7 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_USAGE;
   } else {
-    process.stderr.write(`heatsink: ${(error as Error).message}\n`);
+    printError(`heatsink: ${(error as Error).message}\n`);
     process.exitCode = error instanceof UsageError ? EXIT_USAGE : EXIT_FAILED;
   }
 }

@@ -1,10 +1,12 @@
 import { type Command, Option } from 'commander';
 import { AdminClient } from '../admin/client.js';
+import { parseAdminToken } from '../config/admin-token.js';
 import { ADMIN_FLAG, CONFIG_FLAG, flagName, PROXY_FLAGS, type SettingFlag, UPSTREAM_FLAGS } from '../config/flags.js';
-import { hideCredentials, locate, settingsError, singleLayer } from '../config/layer.js';
-import { DEFAULT_ADMIN, parseAdminAddress } from '../config/listen-address.js';
+import { locate, settingsError, singleLayer } from '../config/layer.js';
+import { canonicalHost, DEFAULT_ADMIN, parseAdminAddress } from '../config/listen-address.js';
 import { readSources, type Sources } from '../config/sources.js';
 import type { SentinelSettings } from '../topology/settings.js';
+import { formatAddress, type HostPort } from '../upstream/address.js';
 import type { Upstream } from '../upstream/upstream.js';
 import { repeatable } from './arguments.js';
 
@@ -17,7 +19,7 @@ export function addSettingFlags(command: Command, flags: readonly SettingFlag[])
       command.addOption(isRepeatable ? option.argParser(repeatable) : option);
     }
   }
-  return command.configureOutput({ outputError: (message, write) => write(hideCredentials(message)) });
+  return command;
 }
 
 /** The sources of a command that was given `flags` and has parsed its arguments. */
@@ -35,16 +37,24 @@ export function addAdminFlags(command: Command, { several = false } = {}): Comma
   return addSettingFlags(command, [{ ...ADMIN_FLAG, help, repeatable: several }, CONFIG_FLAG]);
 }
 
-/** One client for each address. Reads only the two settings that it needs: loading the schema would double start-up. */
+/** One client for each address. The schema would double start-up, so it is loaded only to check a file. */
 export async function adminClientsOf(command: Command): Promise<AdminClient[]> {
-  const { layers, tree } = await readSources(sourcesOf(command, [ADMIN_FLAG, CONFIG_FLAG]), ['admin', 'adminToken']);
-  const token = tree.adminToken as string | undefined;
-  try {
-    const addresses = new Set(String(tree.admin ?? DEFAULT_ADMIN).split(','));
-    return [...addresses].map((address) => new AdminClient(parseAdminAddress(address), token));
-  } catch (error) {
-    throw settingsError([`${locate(layers, ['admin'])}: ${(error as Error).message}`]);
-  }
+  const sources = sourcesOf(command, [ADMIN_FLAG, CONFIG_FLAG]);
+  const { layers, file, tree } = await readSources(sources, ['admin', 'adminToken']);
+  if (file) (await import('../config/load.js')).refuseUnknownKeys(file);
+  const read = <Value>(key: string, parse: (text: string) => Value): Value | undefined => {
+    try {
+      return tree[key] === undefined ? undefined : parse(String(tree[key]));
+    } catch (error) {
+      throw settingsError([`${locate(layers, [key])}: ${(error as Error).message}`]);
+    }
+  };
+  const token = read('adminToken', parseAdminToken);
+  const targets = read('admin', (list) => list.split(',').map(parseAdminAddress)) ?? [parseAdminAddress(DEFAULT_ADMIN)];
+  // A proxy that is named twice, in whatever spelling, must not be counted twice.
+  const identify = ({ host, port }: HostPort): string => formatAddress(canonicalHost(host), port);
+  const distinct = new Map(targets.map((target) => [identify(target), target]));
+  return [...distinct.values()].map((target) => new AdminClient(target, token));
 }
 
 export async function adminClientOf(command: Command): Promise<AdminClient> {

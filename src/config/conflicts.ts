@@ -1,7 +1,7 @@
 import { MAX_RULES } from '../cache/settings.js';
 import { splitAddress } from '../upstream/address.js';
 import type { Path } from './layer.js';
-import { isWildcard, LOOPBACK } from './listen-address.js';
+import { canonicalHost } from './listen-address.js';
 import type { FileSettings, RuleFlags } from './schema.js';
 
 // Settings that are each well formed, but would be ignored or do harm together.
@@ -68,6 +68,5 @@ export function proxyConflicts(file: FileSettings, flags: RuleFlags): Conflict[]
 function leadsToItself({ listen, upstream }: FileSettings): boolean {
   const server = splitAddress(upstream.address);
   if ('path' in listen || 'path' in server) return 'path' in listen && listen.path === upstream.address;
-  const plain = (host: string): string => (host === 'localhost' || isWildcard(host) ? LOOPBACK : host);
-  return listen.port === server.port && plain(listen.host) === plain(server.host);
+  return listen.port === server.port && canonicalHost(listen.host) === canonicalHost(server.host);
 }

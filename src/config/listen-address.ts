@@ -27,6 +27,16 @@ export function isLoopback(ip: string): boolean {
   return ip === '::1' || /^(::ffff:)?127(\.\d+){3}$/.test(ip);
 }
 
+/** Where this machine reaches something that listens on `host`. */
+export function reachableHost(host: string): string {
+  return isWildcard(host) ? LOOPBACK : host;
+}
+
+/** For telling whether two addresses are the same one. */
+export function canonicalHost(host: string): string {
+  return host === 'localhost' ? LOOPBACK : reachableHost(host);
+}
+
 export function isWildcard(host: string): boolean {
   return host === '0.0.0.0' || host === '::';
 }

@@ -1,6 +1,6 @@
 import { proxyConflicts, upstreamConflicts } from './conflicts.js';
 import { VARIABLE_PREFIX, variablesOf } from './environment.js';
-import { locate, type Path, settingsError, type Tree } from './layer.js';
+import { type Layer, locate, type Path, settingsError, type Tree } from './layer.js';
 import { describeProblems } from './problems.js';
 import { FILE_KEYS, fileSchema, ruleFlagsSchema } from './schema.js';
 import { type Settings, toSettings } from './settings.js';
@@ -49,6 +49,12 @@ export async function loadSettings(sources: Sources, { forProxy = false } = {}):
   const conflicts = [...upstreamConflicts(file.data), ...(forProxy ? proxyConflicts(file.data, flags.data) : [])];
   if (conflicts.length > 0) throw settingsError(conflicts.map(([path, message]) => `${where(path)}: ${message}`));
   return { settings: toSettings(file.data, flags.data), tree, warnings };
+}
+
+/** For a command that reads only a few keys: with `admin` misspelled, it would change the default proxy's rules. */
+export function refuseUnknownKeys(file: Layer): void {
+  const issues = fileSchema.safeParse(file.tree).error?.issues.filter(({ code }) => code === 'unrecognized_keys') ?? [];
+  if (issues.length > 0) throw settingsError(describeProblems({ issues }, file.locate));
 }
 
 function withoutServiceLinks(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {

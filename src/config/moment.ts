@@ -31,6 +31,7 @@ function relative(text: string): Moment | null {
   const match = RELATIVE.exec(text);
   if (!match) return null;
   const agoMs = parseDuration(match[1] ?? match[2]);
+  if (agoMs > Date.now()) return null;
   return (nowMs) => Math.round(nowMs - agoMs);
 }
 

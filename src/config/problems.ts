@@ -5,7 +5,7 @@ import { likelyMeant } from './suggestion.js';
 const MAX_PROBLEMS = 10;
 
 /** One line for each problem: where it is, what is wrong and what is allowed. */
-export function describeProblems(error: z.ZodError, locate: (path: Path) => string): string[] {
+export function describeProblems(error: Pick<z.ZodError, 'issues'>, locate: (path: Path) => string): string[] {
   const lines = error.issues.flatMap((issue) => {
     if (issue.code !== 'unrecognized_keys') return [`${locate(issue.path)}: ${issue.message}`];
     return issue.keys.slice(0, MAX_PROBLEMS).map((key) => {

@@ -6,6 +6,7 @@ import { DEFAULT_CAPTURE, DEFAULT_FLIGHT, DEFAULT_ROTATION } from '../recording/
 import { DEFAULT_TOPOLOGY_SETTINGS, SENTINEL_PORT } from '../topology/settings.js';
 import { MAX_PORT, parseAddress, splitHostPort } from '../upstream/address.js';
 import { DEFAULT_UPSTREAM, DEFAULT_UPSTREAM_TLS, parseEndpoint } from '../upstream/endpoint.js';
+import { parseAdminToken } from './admin-token.js';
 import {
   choice,
   decimal,
@@ -26,7 +27,6 @@ import { shardsSchema } from './shards.js';
 
 const MAX_WORKERS = 64;
 const MAX_SENTINELS = 64;
-const MIN_TOKEN_LENGTH = 16;
 
 const port = integer(1, MAX_PORT);
 const nodeAddress = parsed(parseAddress);
@@ -35,11 +35,6 @@ const host = parsed((name) => {
   const address = splitHostPort(parseAddress(name, { port: MAX_PORT }));
   if (address.port !== MAX_PORT) throw new Error('give a host name or IP address, without a port');
   return address.host;
-});
-
-const token = parsed((secret) => {
-  if (secret.length >= MIN_TOKEN_LENGTH && /^[!-~]+$/.test(secret)) return secret;
-  throw new Error(`must be at least ${MIN_TOKEN_LENGTH} ASCII characters, without spaces`);
 });
 
 const webhook = parsed((url) => {
@@ -75,7 +70,7 @@ export const fileSchema = section({
     verify: yesOrNo.default(DEFAULT_UPSTREAM_TLS.verify),
   }).prefault({}),
   admin: parsed(parseAdminAddress).prefault(DEFAULT_ADMIN),
-  adminToken: token.optional(),
+  adminToken: parsed(parseAdminToken).optional(),
 
   hotKeys: list(ruleSchema, MAX_RULES).default([]),
   autoCache: section({

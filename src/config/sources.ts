@@ -8,14 +8,21 @@ export interface Sources {
   environment: NodeJS.ProcessEnv;
 }
 
+interface Reading {
+  layers: Layer[];
+  /** The one among them that is the config file's, if there is one. */
+  file: Layer | undefined;
+  tree: Tree;
+}
+
 function merge(layers: readonly Layer[]): Tree {
   return layers.map((layer) => layer.tree).reduce(mergeTrees, {});
 }
 
 /** The file, then variables for `keys`, then flags; and what they come to, the later ones winning. */
-export async function readSources(sources: Sources, keys: readonly string[]): Promise<{ layers: Layer[]; tree: Tree }> {
+export async function readSources(sources: Sources, keys: readonly string[]): Promise<Reading> {
   const given = [...environmentLayers(sources.environment, keys), ...sources.flags];
   const { [CONFIG_FLAG.key]: file, ...overrides } = merge(given);
   const fromFile = file === undefined ? [] : [(await import('./file.js')).fileLayer(file as string)];
-  return { layers: [...fromFile, ...given], tree: mergeTrees(merge(fromFile), overrides) };
+  return { layers: [...fromFile, ...given], file: fromFile[0], tree: mergeTrees(merge(fromFile), overrides) };
 }

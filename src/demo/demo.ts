@@ -3,12 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { forgetToken } from '../admin/token.js';
 import { formatPath, type Layer } from '../config/layer.js';
-import { DEFAULT_ADMIN, DEFAULT_LISTEN, isWildcard, LOOPBACK } from '../config/listen-address.js';
+import { DEFAULT_ADMIN, DEFAULT_LISTEN } from '../config/listen-address.js';
 import { loadSettings } from '../config/load.js';
 import type { Settings } from '../config/settings.js';
-import { formatLocation } from '../service/listen.js';
+import { formatReachable } from '../service/listen.js';
 import { startService } from '../service/service.js';
-import type { Location } from '../upstream/address.js';
 import { parseEndpoint } from '../upstream/endpoint.js';
 import { Upstream } from '../upstream/upstream.js';
 import { freeAddresses } from './ports.js';
@@ -31,10 +30,6 @@ export interface Demo {
   token: string;
   /** Settles if the server ends by itself. */
   redisEnded: Promise<unknown>;
-}
-
-function reachable(location: Location): string {
-  return formatLocation('host' in location && isWildcard(location.host) ? { ...location, host: LOOPBACK } : location);
 }
 
 /** Variables and config files are meant for a real proxy, and are ignored: the workload must never reach a real server. */
@@ -63,7 +58,7 @@ async function settingsOf(flags: Layer[]): Promise<Settings> {
 export async function withDemo(flags: Layer[], during: (demo: Demo) => Promise<void>): Promise<void> {
   const settings = await settingsOf(flags);
   const redis = settings.upstream.address;
-  const addresses = { listen: reachable(settings.listen), admin: reachable(settings.admin), redis };
+  const addresses = { listen: formatReachable(settings.listen), admin: formatReachable(settings.admin), redis };
   const cleanUps: (() => unknown)[] = [];
   try {
     const folder = mkdtempSync(join(tmpdir(), 'heatsink-demo-'));

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { lstatSync, rmSync } from 'node:fs';
 import { connect, type Server } from 'node:net';
+import { reachableHost } from '../config/listen-address.js';
 import { formatAddress, type Location } from '../upstream/address.js';
 
 /** The kernel lowers it to its own limit. Node's default of 511 overflows when a fleet of apps reconnects. */
@@ -16,6 +17,11 @@ const CAUSES: Record<string, string> = {
 
 export function formatLocation(location: Location): string {
   return 'path' in location ? location.path : formatAddress(location.host, location.port);
+}
+
+/** The same, as a client on this machine would name it. */
+export function formatReachable(location: Location): string {
+  return 'path' in location ? location.path : formatAddress(reachableHost(location.host), location.port);
 }
 
 /** `purpose` completes "cannot listen for …". */

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import type { KeyQuery } from '../admin/backend.js';
 import { pickHotKeys } from '../cache/automatic.js';
 import { type CacheStatus, mergeCacheStatus } from '../cache/status.js';
-import { DEFAULT_ADMIN, isWildcard, LOOPBACK } from '../config/listen-address.js';
+import { DEFAULT_ADMIN } from '../config/listen-address.js';
 import type { Settings } from '../config/settings.js';
 import type { RemedyFlags } from '../findings/evidence.js';
 import { Alerts } from '../monitoring/alerts.js';
@@ -19,9 +19,8 @@ import { Ring } from '../tally/ring.js';
 import { withWatched } from '../tally/watch-list.js';
 import { countOf } from '../text/numbers.js';
 import type { TopologyWatcher } from '../topology/watcher.js';
-import { formatAddress } from '../upstream/address.js';
 import { DEFAULT_UPSTREAM } from '../upstream/endpoint.js';
-import { formatLocation } from './listen.js';
+import { formatLocation, formatReachable } from './listen.js';
 import type { Pool } from './pool.js';
 import { totalUsage } from './usage.js';
 
@@ -31,12 +30,12 @@ const AUTOMATIC_WINDOW_MS = 3000;
 
 /** What a suggested command needs in order to reach this proxy and its upstream. Never a password. */
 function remedyFlagsOf({ admin, upstream, topology }: Settings, primary: string | undefined): RemedyFlags {
-  const adminAddress = formatAddress(isWildcard(admin.host) ? LOOPBACK : admin.host, admin.port);
+  const adminAddress = formatReachable(admin);
   const server = (topology.sentinel && primary) ?? upstream.address;
+  const url = upstream.tls ? `rediss://${server}` : server;
   return {
     admin: adminAddress === DEFAULT_ADMIN ? [] : ['--admin', adminAddress],
-    upstream:
-      `redis://${server}` === DEFAULT_UPSTREAM ? [] : ['--upstream', upstream.tls ? `rediss://${server}` : server],
+    upstream: `redis://${url}` === DEFAULT_UPSTREAM ? [] : ['--upstream', url],
   };
 }
 

@@ -19,9 +19,11 @@ function withRule(entries: readonly Entry[], rule: HotKeyRule): Entry[] {
   const entry = entryOf(rule);
   const others = entries.filter((other) => other.rule.match !== rule.match);
   if (others.length >= MAX_RULES) throw new UsageError(`there can be at most ${MAX_RULES} rules`);
-  const sample = entry.glob.exact ? entry.glob.prefix : globBytes(rule.match);
-  const yields = (other: Entry): boolean =>
-    other.rule.match === rule.match || ((entry.glob.exact || !other.glob.exact) && other.glob.matches(sample));
+  // The text of `feed:*` also matches the narrower `feed:?`, but not with its star standing for nothing.
+  const samples = entry.glob.exact ? [entry.glob.prefix] : [rule.match, rule.match.replaceAll('*', '')].map(globBytes);
+  const isWider = ({ glob }: Entry): boolean =>
+    (entry.glob.exact || !glob.exact) && samples.every((sample) => glob.matches(sample));
+  const yields = (other: Entry): boolean => other.rule.match === rule.match || isWider(other);
   const place = entries.findIndex(yields);
   return others.toSpliced(place < 0 ? others.length : place, 0, entry);
 }

@@ -8,7 +8,7 @@ import type { Routes } from '../topology/routes.js';
 import { TopologyWatcher } from '../topology/watcher.js';
 import { Upstream } from '../upstream/upstream.js';
 import { readCertificates } from './certificates.js';
-import { formatLocation, listen, removeDeadSocket } from './listen.js';
+import { formatLocation, formatReachable, listen, removeDeadSocket } from './listen.js';
 import { createLog, sparingly } from './log.js';
 import { Observer } from './observer.js';
 import { Pool } from './pool.js';
@@ -86,7 +86,7 @@ export class Service {
     const { sentinel } = settings.topology;
     const target = sentinel ? `the primary that Sentinel calls ${sentinel.name}` : settings.upstream.address;
     this.log.info(`Listening on ${formatLocation(settings.listen)}${settings.tls ? ' with TLS' : ''} for ${target}.`);
-    this.log.info(`The dashboard is at http://${formatLocation(settings.admin)}/`);
+    this.log.info(`The dashboard is at http://${formatReachable(settings.admin)}/`);
     this.admin.shareToken();
     this.phase = 'serving';
     this.scheduleTick();

@@ -18,7 +18,10 @@ function nextStopSignal(): Promise<string> {
 export async function runUntilSignalled(sources: Sources): Promise<never> {
   // Listening from the first moment, since by default any of these would kill a proxy that is already accepting.
   const stopSignal = nextStopSignal();
-  let reload = (): void => {};
+  let isReloadOwed = false;
+  let reload = (): void => {
+    isReloadOwed = true;
+  };
   process.on('SIGHUP', () => reload());
 
   const load = (): Promise<LoadedSettings> => loadSettings(sources, { forProxy: true });
@@ -34,6 +37,7 @@ export async function runUntilSignalled(sources: Sources): Promise<never> {
       .then(async () => service.reload((await load()).settings))
       .catch((error: Error) => log.error(`The settings were not reloaded, and the old ones stay: ${error.message}`));
   };
+  if (isReloadOwed) reload();
 
   log.info(`Draining on ${await stopSignal}; Ctrl-C stops at once.`);
   const interrupted = sleep(ECHO_MS).then(

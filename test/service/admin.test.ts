@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { AdminClient } from '../../src/admin/client.js';
@@ -59,6 +59,8 @@ t.test('changes need the token, which only its owner can read and the client fin
   await t.rejects(admin.removeRule('*'), /there is no rule for \*/);
   await t.rejects(admin.addRule({ match: 'a', serve: 'replicas' }), { constructor: UsageError, message: /above 0/ });
   t.same(await rulesOf(proxy), ['feed:1', 'feed:*']);
+  for (const match of ['room:?', 'room:*', 'room:1*']) await admin.addRule({ match });
+  t.same((await rulesOf(proxy)).slice(2), ['room:?', 'room:1*', 'room:*'], 'a star is wider than a question mark');
 });
 
 t.test('a page on another origin can neither read nor change anything', async (t) => {
@@ -122,6 +124,7 @@ t.test('a port that is taken fails the start, and harms neither the token nor a 
 t.test('off loopback, all data needs the token', async (t) => {
   const port = await freePort(2);
   const args = ['--upstream', redis.url, '--listen', port + 1, '--admin', `0.0.0.0:${port}`];
+  writeFileSync(join(tokenFolder, `admin-127.0.0.1-${port}.token`), 'left-by-a-killed-proxy');
   const exposed = await launchProxy(t, args, { env: { ...env, ...WITH_TOKEN } }).then(() => `127.0.0.1:${port}`);
   for (const route of ['GET /api/report', 'GET /metrics']) {
     t.equal((await http(exposed, route)).status, 401);
@@ -129,6 +132,32 @@ t.test('off loopback, all data needs the token', async (t) => {
   }
   t.equal((await http(exposed, 'GET /readyz')).status, 200);
   t.match(await new AdminClient({ host: 'localhost', port }).rules(), { rules: [] }, 'the client finds the token');
+});
+
+t.test('an error shows no password and steers no terminal', async (t) => {
+  const [misplaced, refused] = await Promise.all([
+    runCli(['--upstream=redis://:hunter2@127.0.0.1:1', 'proxy']),
+    runCli(['cache', 'remove', '\x1b[2J', '--admin', proxy.admin], { env }),
+  ]);
+  t.match(misplaced, { status: 2, stderr: 'redis://***@127.0.0.1:1' });
+  t.match(refused, { status: 1, stderr: 'there is no rule for \\x1b[2J\n' });
+});
+
+t.test('commands check what leads them to a proxy', async (t) => {
+  const file = join(scratchFolder(), 'heatsink.yaml');
+  writeFileSync(file, `amdin: ${proxy.admin}`);
+  const { port } = splitHostPort(proxy.admin);
+  const top = (args, options?) => runCli(['top', '--json', '--admin', port, ...args], options);
+  const [twice, misspelled, unfit, ancient] = await Promise.all([
+    top(['--admin', proxy.admin, '--admin', `localhost:${port}`]),
+    top(['--config', file]),
+    top([], { env: { HEATSINK_ADMIN_TOKEN: `${token}€` } }),
+    top(['--at', '99999999999d ago']),
+  ]);
+  t.match(JSON.parse(twice.stdout).keys, [{ key: 'counted', ops: 10 }], 'a proxy that is named twice counts once');
+  t.match(misspelled, { status: 2, stderr: /line 1: amdin: unknown key/ });
+  t.match(unfit, { status: 2, stderr: /HEATSINK_ADMIN_TOKEN: must be/ });
+  t.match(ancient, { status: 2, stderr: /is not a time/ });
 });
 
 t.test('the token is in no log, and goes with the proxy', async (t) => {

@@ -12,7 +12,7 @@ import { launch, scratchFolder } from '../support/process.js';
 import { connectRaw } from '../support/raw-client.js';
 import { startRedis } from '../support/redis.js';
 import { eventually } from '../support/wait.js';
-import { clientOn, http, launchProxy, reload } from './support.js';
+import { clientOn, http, launchProxy, reload, serve } from './support.js';
 
 t.jobs = 3;
 const PONG = '+PONG\r\n';
@@ -54,11 +54,12 @@ t.test('Unix sockets on both sides', async (t) => {
   const argsOf = async () => ['--listen', path, '--upstream', redisSocket, '--admin', await freePort()];
   await (await launchProxy(t, await argsOf())).stop('SIGKILL');
   t.ok(existsSync(path), 'a killed proxy leaves its socket');
-  const proxy = await launchProxy(t, await argsOf(), { env: { HEATSINK_SOCKET_MODE: '660' } });
+  const given = { listen: path, upstream: redisSocket, socketMode: '660' };
+  const proxy = await serve(t, given);
   t.equal(statSync(path).mode & 0o777, 0o660);
-  t.match(await runCli(['proxy', ...(await argsOf())]), { status: 1, stderr: /already in use/ });
+  await t.rejects(serve(t, given), /already in use/);
   t.equal(await clientOn(t, connect(path)).call('PING'), PONG);
-  await proxy.stop('SIGTERM');
+  await proxy.stop();
   t.notOk(existsSync(path));
   writeFileSync(path, 'not a socket');
   t.equal((await runCli(['proxy', ...(await argsOf())])).status, 1);
@@ -68,14 +69,7 @@ t.test('Unix sockets on both sides', async (t) => {
 t.test('IPv6 on every side', async (t) => {
   const server = await startRedis(t, { args: ['--bind', '127.0.0.1', '::1'] });
   const port = await freePort(2);
-  await launchProxy(t, [
-    '--listen',
-    `[::1]:${port}`,
-    '--admin',
-    `[::1]:${port + 1}`,
-    '--upstream',
-    `[::1]:${server.port}`,
-  ]);
+  await serve(t, { listen: `[::1]:${port}`, admin: `[::1]:${port + 1}`, upstream: `[::1]:${server.port}` });
   t.equal(await clientOn(t, connect(port, '::1')).call('GET six'), '$-1\r\n');
   const { body } = await http(`[::1]:${port + 1}`, 'GET /api/report');
   t.match(JSON.parse(body).keys, [{ key: 'six', shard: `[::1]:${server.port}`, clients: [{ client: '::1' }] }]);
@@ -83,13 +77,13 @@ t.test('IPv6 on every side', async (t) => {
 
 t.test('it starts without Redis, and serves once Redis is there', async (t) => {
   const port = await freePort();
-  const proxy = await startProxy(t, `127.0.0.1:${port}`, { config: { maxClients: 2 } });
+  const proxy = await serve(t, { upstream: `127.0.0.1:${port}`, maxClients: 2 });
   const readiness = async () => (await http(proxy.admin, 'GET /readyz')).status;
   t.equal(await readiness(), 503);
   const early = await connectRaw(t, proxy.port);
   early.send('PING');
   t.equal(await early.untilClosed(), '');
-  t.match(proxy.output.stderr, `127.0.0.1:${port}`);
+  t.match(proxy.logged(), `127.0.0.1:${port}`);
   early.socket.destroy();
   const late = await startRedis(t, { port });
   await eventually('readiness', async () => (await readiness()) === 200);

@@ -2,8 +2,9 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { stringify } from 'yaml';
-import { runCli, startProxy } from '../support/heatsink.js';
+import { launchCli, runCli, startProxy } from '../support/heatsink.js';
 import { brokenReads, miscountedKeys, recordHistory } from '../support/history.js';
+import { freePort } from '../support/ports.js';
 import { scratchFolder } from '../support/process.js';
 import { connectRaw } from '../support/raw-client.js';
 import { connectClient, startRedis } from '../support/redis.js';
@@ -11,7 +12,7 @@ import { eventually } from '../support/wait.js';
 import { BEARER, http, reload, rulesOf, WITH_TOKEN, workersOf } from './support.js';
 
 const NO_RESENDING = { autoResendUnfulfilledCommands: false, maxRetriesPerRequest: 0, enableOfflineQueue: true };
-t.jobs = 3;
+t.jobs = 5;
 const untilBlocked = (redis) =>
   eventually('the pop to block', async () => /blocked_clients:1/.test(await redis.direct.info('clients')));
 const analyze = async (...files) => JSON.parse((await runCli(['analyze', ...files, '--json'])).stdout);
@@ -76,10 +77,22 @@ for (const workers of [1, 2]) {
   });
 }
 
-t.test('a drain ends at its deadline', async (t) => {
+t.test('a reload during start-up is not lost, and a drain ends at its deadline', async (t) => {
   const redis = await startRedis(t);
-  const proxy = await startProxy(t, redis.url, { config: { drainTimeout: '50ms' } });
-  const blocked = await connectRaw(t, proxy.port);
+  const port = await freePort(2);
+  const file = join(scratchFolder(), 'heatsink.yaml');
+  writeFileSync(file, 'drainTimeout: 1h');
+  // The start cannot finish while the server is stopped.
+  redis.child.kill('SIGSTOP');
+  const proxy = launchCli(['proxy', '--config', file, '--upstream', redis.url, '--listen', port, '--admin', port + 1]);
+  t.teardown(() => proxy.stop());
+  await eventually('the admin port', () => http(`127.0.0.1:${port + 1}`, 'GET /healthz'));
+  writeFileSync(file, 'drainTimeout: 50ms');
+  const reloaded = reload(proxy);
+  redis.child.kill('SIGCONT');
+  t.match(await reloaded, /The settings are reloaded/);
+
+  const blocked = await connectRaw(t, port);
   blocked.send('BLPOP never 0');
   await untilBlocked(redis);
   t.match(await proxy.stop('SIGTERM'), { status: 0, stderr: /closing 1 client with work in flight/ });

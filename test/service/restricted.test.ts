@@ -3,13 +3,13 @@ import t from 'tap';
 import { ProtectedMode } from '../../src/service/protected-mode.js';
 import { parseEndpoint } from '../../src/upstream/endpoint.js';
 import { Upstream } from '../../src/upstream/upstream.js';
-import { startProxy } from '../support/heatsink.js';
 import { freePort } from '../support/ports.js';
 import { connectRaw } from '../support/raw-client.js';
 import { serverIsAtLeast, startRedis } from '../support/redis.js';
 import { eventually } from '../support/wait.js';
-import { clientOn, http } from './support.js';
+import { clientOn, http, serve } from './support.js';
 
+t.jobs = 4;
 /** From a range that is reserved for documentation. It is only ever judged, never dialled. */
 const REMOTE = '198.51.100.7';
 const renamed = (...commands) => commands.flatMap((command) => ['--rename-command', command, '']);
@@ -37,8 +37,8 @@ t.test('a remote client is refused where Redis would have refused it', async (t)
 t.test('another loopback address gets what Redis gives it', async (t) => {
   const redis = await startRedis(t);
   const [guarded, open] = await Promise.all([
-    startProxy(t, redis.url),
-    startProxy(t, redis.url, { args: ['--protected-mode', 'no'] }),
+    serve(t, { upstream: redis.url }),
+    serve(t, { upstream: redis.url, protectedMode: 'no' }),
   ]);
   const ping = (port) => clientOn(t, connect({ port, host: '127.0.0.1', localAddress: '127.0.0.2' })).call('PING');
   const [direct, proxied] = [await ping(redis.port), await ping(guarded.port)];
@@ -56,9 +56,9 @@ for (const [how, args] of [
   t.test(`a provider that has ${how} CLIENT, CONFIG, MEMORY and COMMAND`, async (t) => {
     const redis = await startRedis(t, { args: [...args] });
     const hotKeys = [{ match: 'lax', maxStale: '1m' }, { match: 'strict' }];
-    const proxy = await startProxy(t, redis.url, { config: { hotKeys } });
+    const proxy = await serve(t, { upstream: redis.url, hotKeys });
     t.equal((await http(proxy.admin, 'GET /readyz')).status, 200);
-    t.match(proxy.output.stderr, /packaged table is used/);
+    t.match(proxy.logged(), /packaged table is used/);
     const client = await connectRaw(t, proxy.port, 'MSET lax 1 strict 1');
     const report = await eventually('fills alone to give hits', async () => {
       await client.pipeline('GET lax', 'GET strict');

@@ -1,10 +1,15 @@
 import { execFileSync } from 'node:child_process';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { formatPath } from '../../src/config/layer.js';
 import { launchCli } from '../support/heatsink.js';
+import { memoryLog } from '../support/log.js';
+import { freePort } from '../support/ports.js';
+import { scratchFolder } from '../support/process.js';
 import { RawClient } from '../support/raw-client.js';
 import { eventually } from '../support/wait.js';
 
+const STATE_FOLDER = scratchFolder();
 export const TOKEN = 'a-token-for-these-tests';
 export const WITH_TOKEN = { HEATSINK_ADMIN_TOKEN: TOKEN };
 export const BEARER = { authorization: `Bearer ${TOKEN}` };
@@ -44,6 +49,26 @@ export function workersOf(proxy): number[] {
 export function clientOn(owner, socket): RawClient {
   owner.teardown(() => socket.destroy());
   return new RawClient(socket);
+}
+
+/** The proxy inside this process, which is many times cheaper to start. `given` holds the config file's keys. */
+export async function serve(owner, given) {
+  process.env.XDG_STATE_HOME = STATE_FOLDER;
+  const [{ loadSettings }, { startService }] = await Promise.all([
+    import('../../src/config/load.js'),
+    import('../../src/service/service.js'),
+  ]);
+  const port = await freePort(2);
+  const tree = { listen: String(port), admin: `127.0.0.1:${port + 1}`, drainTimeout: '0', ...given };
+  const { settings } = await loadSettings(
+    { flags: [{ tree, locate: formatPath }], environment: {} },
+    { forProxy: true },
+  );
+  const { log, lines } = memoryLog();
+  const service = await startService(settings, log);
+  owner.teardown(() => service.stop());
+  const report = async () => JSON.parse((await http(tree.admin, 'GET /api/report')).body);
+  return { port, admin: tree.admin, report, stop: () => service.stop(), logged: () => JSON.stringify(lines) };
 }
 
 /** A proxy on addresses of the caller's choosing. Resolves once it is serving. */

@@ -2,7 +2,6 @@ import { type Command, Option } from 'commander';
 import { outcomeOf } from '../../analysis/input-notes.js';
 import { replay } from '../../analysis/replay/replay.js';
 import { renderReplay } from '../../analysis/replay/view.js';
-import { hideCredentials } from '../../config/layer.js';
 import { parseDuration } from '../../config/units.js';
 import { UsageError } from '../../config/usage-error.js';
 import { withTraffic } from '../../recording/open-input.js';
@@ -66,7 +65,6 @@ export function define(command: Command): void {
     .option('--target-key <file>', "that certificate's private key")
     .option('--target-server-name <name>', "the name to verify in the server's certificate (default: its host)")
     .addOption(jsonOption())
-    .configureOutput({ outputError: (message, write) => write(hideCredentials(message)) })
     .action(async (paths: string[], flags: ReplayFlags) => {
       const { speed, writes = false } = flags;
       const timeoutMs = flags.timeout || Number.POSITIVE_INFINITY;
