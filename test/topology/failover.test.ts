@@ -70,7 +70,7 @@ t.test('under Sentinel', async (t) => {
     nodePorts: { [replica.address]: replicaPort },
     hotKeys: [{ match: 'cached*' }],
   };
-  const proxy = await startProxy(t, null, { config, ports: 3 });
+  const proxy = await startProxy(t, null, { config, ports: 3, args: ['--workers', 2] });
 
   await t.test('discovery passes over a dead Sentinel, and explains mistakes', async (t) => {
     const upstream = new Upstream(parseEndpoint(sentinels[0].address));
