@@ -194,10 +194,11 @@ t.test('--since shows what grew', async (t) => {
   ]);
   t.match(growth.families.slice(0, 2), [{ pattern: 'new' }, { pattern: 'leak:*', keys: 700 }]);
 
-  await t.rejects(readEarlierScan(file, 'user:*'), /was made without --match/);
-  await t.rejects(readEarlierScan(`${file}.missing`, undefined), /cannot read --since/);
+  await t.rejects(readEarlierScan(file, 'user:*', 'all'), /was made without --match/);
+  await t.rejects(readEarlierScan(file, undefined, 0), /was made with --db all/);
+  await t.rejects(readEarlierScan(`${file}.missing`, undefined, 'all'), /cannot read --since/);
   writeFileSync(file, '{"keys": 1}');
-  await t.rejects(readEarlierScan(file, undefined), /is not the output of heatsink scan --json/);
+  await t.rejects(readEarlierScan(file, undefined, 'all'), /is not the output of heatsink scan --json/);
 });
 
 t.test('every database is covered unless one is named', async (t) => {

@@ -58,12 +58,17 @@ export function define(command: Command): void {
       shardSkew,
     );
   addJobFlags(command, 'keys').action(async (flags: ScanFlags) => {
-    const earlier = flags.since === undefined ? undefined : await readEarlierScan(flags.since, flags.match);
-    const result = await runJob(command, (deployment, job) => {
+    const result = await runJob(command, async (deployment, job) => {
       const databases = flags.db ?? (deployment.upstream.endpoint.db || 'all');
-      return scanKeyspace(deployment, { ...flags, databases, connectionFlags: connectionFlagsOf(command) }, job);
+      const earlier =
+        flags.since === undefined ? undefined : await readEarlierScan(flags.since, flags.match, databases);
+      const now = await scanKeyspace(
+        deployment,
+        { ...flags, databases, connectionFlags: connectionFlagsOf(command) },
+        job,
+      );
+      return { ...now, growth: earlier && now.complete ? growthSince(earlier, now) : undefined };
     });
-    const growth = earlier && result.complete ? growthSince(earlier, result) : undefined;
-    printWalk({ ...result, growth }, flags, (scan, screen) => renderScan(scan, flags.limit, screen));
+    printWalk(result, flags, (scan, screen) => renderScan(scan, flags.limit, screen));
   });
 }

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { UsageError } from '../../config/usage-error.js';
+import type { Databases } from '../scanner.js';
 
 const TOTALS = z.object({ keys: z.number(), bytes: z.number(), withoutTtl: z.number() });
 const KEYS = z.array(
@@ -9,6 +10,7 @@ const KEYS = z.array(
 const EARLIER = z.object({
   startedAt: z.iso.datetime(),
   match: z.string().nullable(),
+  databases: z.union([z.number(), z.literal('all')]),
   complete: z.boolean(),
   totals: TOTALS,
   keys: KEYS,
@@ -18,8 +20,12 @@ const EARLIER = z.object({
 
 export type EarlierScan = z.infer<typeof EARLIER>;
 
-/** Refuses a result that a scan with this `match` cannot fairly be compared with. */
-export async function readEarlierScan(file: string, match: string | undefined): Promise<EarlierScan> {
+/** Refuses a result that a scan of these keys cannot fairly be compared with. */
+export async function readEarlierScan(
+  file: string,
+  match: string | undefined,
+  databases: Databases,
+): Promise<EarlierScan> {
   const bytes = await readFile(file).catch((error) => {
     throw new UsageError(`cannot read --since: ${error.message}`);
   });
@@ -33,6 +39,9 @@ export async function readEarlierScan(file: string, match: string | undefined): 
   if (earlier.match !== (match ?? null)) {
     const how = earlier.match === null ? 'without --match' : `with --match ${JSON.stringify(earlier.match)}`;
     throw new UsageError(`${file} was made ${how}; scan the same keys to compare them`);
+  }
+  if (earlier.databases !== databases) {
+    throw new UsageError(`${file} was made with --db ${earlier.databases}; scan the same keys to compare them`);
   }
   return earlier;
 }

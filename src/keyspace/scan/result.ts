@@ -1,5 +1,6 @@
 import type { Finding } from '../../report/report.js';
 import type { Completeness } from '../coverage.js';
+import type { Databases } from '../scanner.js';
 
 export interface Totals {
   keys: number;
@@ -36,6 +37,7 @@ export interface ShardRow extends Totals {
 export interface ScanResult extends Completeness {
   startedAt: string;
   match: string | null;
+  databases: Databases;
   /** Names seen, matching or not. */
   scanned: number;
   totals: Totals;

@@ -83,6 +83,7 @@ class ScanRun {
     return {
       startedAt,
       match: options.match ?? null,
+      databases: options.databases,
       scanned: totalOf(coverage.nodes, 'scanned'),
       totals: census.totals,
       keys: largest.map(rowOf),
