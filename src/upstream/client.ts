@@ -106,7 +106,7 @@ async function introduce(client: Redis, address: string, name: string): Promise<
 
 function explain(error: NodeJS.ErrnoException & { library?: string; reason?: string }, usesTls: boolean): string {
   // OpenSSL's message buries its reason among addresses and source paths.
-  const message = ((error.library && error.reason) || error.message || String(error.code)).trim();
+  const message = ((error.library && error.reason) || error.message || String(error.code)).replace(/[.\s]+$/, '');
   const advice = ADVICE.find(([symptom]) => symptom.test(message))?.[1];
   if (advice !== undefined) return `${message}; ${advice}`;
   if (!/timed out|ECONNRESET|is closed|wrong version/.test(message)) return message;

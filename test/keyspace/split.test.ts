@@ -121,10 +121,15 @@ t.test('through a proxy, the original is never read from the cache', async (t) =
   await plant([redis], 'big', 'list', 20);
   const proxy = await startProxy(t, redis.url, { config: { hotKeys: [{ match: 'big', maxStale: '1h' }] } });
   const hits = async () => (await proxy.report()).totals.cacheHits;
-  const client = connectClient(t, proxy.port);
-  await eventually("the split's first page to be cached", async () => (await client.lrange('big', 0, 7)) && hits());
+  // A script that declares no keys would empty the cache, and so hide the reads.
+  const url = (await urlOfUser([redis], '-@scripting')).replace(redis.address, `127.0.0.1:${proxy.port}`);
+  const client = connectClient(t, proxy.port, { username: 'u', password: 'pw' });
+  await eventually(
+    "the split's first page to be cached",
+    async () => (await client.call('LRANGE', 'big', 0, 7)) && hits(),
+  );
   const before = await hits();
-  await checkParts(t, [redis], bytes('big'), await split(String(proxy.port), 'big'));
+  await checkParts(t, [redis], bytes('big'), await split(url, 'big'));
   t.equal(await hits(), before);
 });
 
