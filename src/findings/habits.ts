@@ -1,26 +1,26 @@
 import type { Finding } from '../report/report.js';
 import { countOf } from '../text/numbers.js';
 import { busiest, type Circumstances, type Evidence } from './evidence.js';
-import { advise, familyGlob, quoted } from './remedies.js';
+import { advise, databaseFlags, familyGlob, quoted, quotedIn } from './remedies.js';
 
 // What a client does that will hurt sooner or later, however little load it is now.
 
 /** If most of a client's new keys get a TTL, the rest are probably about to. */
 const LEAKING_SHARE = 0.5;
 
-export function ttlLeaks({ withoutTtl }: Evidence, { thresholds, remedyFlags }: Circumstances): Finding[] {
+export function ttlLeaks({ withoutTtl }: Evidence, circumstances: Circumstances): Finding[] {
   return busiest(withoutTtl)
-    .filter(({ ops, created }) => ops >= thresholds.keysWithoutTtl && ops >= LEAKING_SHARE * created)
-    .map(({ client, pattern, ops }) => ({
+    .filter(({ ops, created }) => ops >= circumstances.thresholds.keysWithoutTtl && ops >= LEAKING_SHARE * created)
+    .map(({ client, pattern, db, ops }) => ({
       kind: 'no-ttl',
       subject: pattern,
       severity: 'warning',
-      summary: `Keys like ${quoted(pattern)} are written without a TTL: ${countOf(ops, 'key')} by client ${quoted(client)}.`,
+      summary: `Keys like ${quotedIn(pattern, db)} are written without a TTL: ${countOf(ops, 'key')} by client ${quoted(client)}.`,
       ...advise(
         'If they should expire, set a TTL in the app, and give one to those that exist (this only previews)',
         ['expire'],
         [familyGlob(pattern)],
-        ['--ttl', '7d', ...(remedyFlags?.upstream ?? [])],
+        ['--ttl', '7d', ...databaseFlags(db, circumstances)],
       ),
     }));
 }

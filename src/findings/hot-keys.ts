@@ -10,7 +10,17 @@ import {
   shareOfShard,
   standingOut,
 } from './evidence.js';
-import { addRule, advise, quoted, type Remedy, reliefFor, ruleCovering, spreadRule } from './remedies.js';
+import {
+  addRule,
+  advise,
+  databaseFlags,
+  quoted,
+  quotedIn,
+  type Remedy,
+  reliefFor,
+  ruleCovering,
+  spreadRule,
+} from './remedies.js';
 import type { Thresholds } from './thresholds.js';
 
 /** With this share of its ops kept from its shard, a key or family has been dealt with. */
@@ -28,9 +38,8 @@ export function isMostlyRead({ reads, writes }: { reads: number; writes: number 
   return reads > writes;
 }
 
-/** How a key is told from its namesakes in other databases. */
 export function nameOfKey({ key, db }: KeyEvidence): string {
-  return db === 0 ? quoted(key) : `${quoted(key)} in database ${db}`;
+  return quotedIn(key, db);
 }
 
 /** Busiest first, whether or not a rule has relieved them. */
@@ -67,13 +76,11 @@ export function readRemedy(key: KeyEvidence, saving: string, circumstances: Circ
   return spreadRule(advice, glob, relief, circumstances);
 }
 
-export function splitRemedy({ key, db, maxReplyElements }: KeyEvidence, { remedyFlags }: Circumstances): Remedy {
+export function splitRemedy({ key, db, maxReplyElements }: KeyEvidence, circumstances: Circumstances): Remedy {
   if (maxReplyElements === 0)
     return { remedy: 'Compress the value, read only the part that is needed, or store it as several keys.' };
   const advice = 'Read it a page at a time, or split it into smaller keys';
-  // The server's address does not name the key's database, so the command would look in the wrong one.
-  if (db !== 0) return { remedy: `${advice} with heatsink split, giving database ${db} in --upstream.` };
-  return advise(`${advice} (this only previews)`, ['split'], [key], remedyFlags?.upstream ?? []);
+  return advise(`${advice} (this only previews)`, ['split'], [key], databaseFlags(db, circumstances));
 }
 
 function verdict(key: KeyEvidence, circumstances: Circumstances): { state: string } & Remedy {

@@ -18,6 +18,16 @@ export function quoted(name: string): string {
   return `"${characters.length > LONGEST_IN_A_SENTENCE ? `${characters.slice(0, LONGEST_IN_A_SENTENCE).join('')}…` : name}"`;
 }
 
+/** How a key or family is told from its namesakes in other databases. */
+export function quotedIn(name: string, db: number): string {
+  return db === 0 ? quoted(name) : `${quoted(name)} in database ${db}`;
+}
+
+/** What a command that works on Redis itself needs in order to find the keys. */
+export function databaseFlags(db: number, { remedyFlags }: Circumstances): string[] {
+  return [...(db === 0 ? [] : ['--db', String(db)]), ...(remedyFlags?.upstream ?? [])];
+}
+
 /** Advice that ends in a command. A name too long to be kept whole, or for a rule, gets the advice alone. */
 export function advise(advice: string, command: string[], operands: string[], flags: string[]): Remedy {
   if (operands.some((operand) => Buffer.byteLength(operand) > MAX_PATTERN_LENGTH)) return { remedy: `${advice}.` };

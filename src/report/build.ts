@@ -81,9 +81,9 @@ function* report(view: RingView, window: Window, query: ReportQuery, context: Re
     clients,
     commands: ranked(commandRows(sums, commandSeries), by, ({ command }) => command),
     served: servedRows(sums),
-    withoutTtl: busiestFirst(whole.withoutTtl, ({ client, pattern }) => `${client}\n${pattern}`)
+    withoutTtl: busiestFirst(whole.withoutTtl, ({ client, pattern, db }) => `${client}\n${pattern}\n${db}`)
       .slice(0, limit)
-      .map(({ client, pattern, ops }) => ({ client, pattern, ops })),
+      .map(({ created, ...row }) => row),
     keysCallers: busiestFirst(whole.keysCallers, ({ client }) => client).slice(0, limit),
     timeline,
     unlistedOps: {

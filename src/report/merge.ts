@@ -205,7 +205,7 @@ export function mergeReports(
     ),
     withoutTtl: addedOps(
       all((report) => report.withoutTtl),
-      (row) => `${row.client}\n${row.pattern}`,
+      (row) => `${row.client}\n${row.pattern}\n${row.db}`,
     ).slice(0, limit),
     keysCallers: addedOps(
       all((report) => report.keysCallers),

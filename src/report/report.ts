@@ -129,7 +129,7 @@ export interface Report {
   /** Where ops were really served: each server's address, `cache`, and `merged` for reads that shared a reply. */
   served: { by: string; ops: number }[];
   /** Who wrote keys of which family and left them without a TTL. */
-  withoutTtl: { client: string; pattern: string; ops: number }[];
+  withoutTtl: { client: string; pattern: string; db: number; ops: number }[];
   keysCallers: { client: string; ops: number }[];
   timeline: TimelinePoint[];
   /** The most ops that a key, family, slot or client without a row can have had. */

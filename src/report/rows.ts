@@ -105,8 +105,8 @@ export function clientReader(merged: Merged): (row: number) => ClientRow {
 
 export function ttlReader({ packed }: Merged): (row: number) => TtlEvidence {
   return (row) => {
-    const { client, pattern, created, mended } = readTtlRow(packed, row);
-    return { client, pattern, ops: Math.max(0, created - mended), created };
+    const { client, pattern, db, created, mended } = readTtlRow(packed, row);
+    return { client, pattern, db, ops: Math.max(0, created - mended), created };
   };
 }
 

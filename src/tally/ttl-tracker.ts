@@ -57,22 +57,24 @@ const SEPARATOR = '\n';
 interface TtlRow {
   client: string;
   pattern: string;
+  db: number;
   created: number;
   /** Of those, or of keys from just before, how many were given a TTL or deleted. */
   mended: number;
 }
 
 export function readTtlRow(table: PackedTable, row: number): TtlRow {
-  const [pattern, client] = nameOf(table, row).toString().split(SEPARATOR);
+  const [pattern, db, client] = nameOf(table, row).toString().split(SEPARATOR);
   return {
     client,
     pattern,
+    db: Number(db),
     created: table.counts[row * COLUMNS + CREATED],
     mended: table.counts[row * COLUMNS + MENDED],
   };
 }
 
-/** Counts, by client and family, the keys that writes leave without a TTL. Remembers recent keys by their hash. */
+/** Counts, by client, database and family, the keys that writes leave without a TTL. Remembers recent keys by their hash. */
 export class TtlTracker {
   private readonly keys = new Int32Array(REMEMBERED_KEYS);
   private readonly writers = new Array<ClientName | null>(REMEMBERED_KEYS).fill(null);
@@ -138,13 +140,16 @@ export class TtlTracker {
   private count(op: Op, key: number, client: ClientName, column: number): void {
     const { rows } = this;
     const hash = op.keyFamilyHash(key);
-    // The client's hash stands where a key has its database.
-    let row = rows.table.index.findByHash(hash, client.hash);
+    // This stands where a key has its database.
+    const scope = client.hash ^ op.db;
+    let row = rows.table.index.findByHash(hash, scope);
     if (row === NO_ROW) {
       if (!rows.admits(hash, 0, 0)) return;
       const start = op.keyStart(key);
-      const name = Buffer.from(familyOf(op.bytes, start, start + op.keyLength(key)) + SEPARATOR + client.bytes);
-      row = rows.insert(hash, client.hash, 0, name, 0, name.length);
+      const name = Buffer.from(
+        [familyOf(op.bytes, start, start + op.keyLength(key)), op.db, client.bytes].join(SEPARATOR),
+      );
+      row = rows.insert(hash, scope, 0, name, 0, name.length);
     }
     rows.table.counts[row * COLUMNS + OPS]++;
     rows.table.counts[row * COLUMNS + column]++;

@@ -102,6 +102,11 @@ t.test('each planted problem shows within three seconds of a long even period', 
       (traffic, second) => traffic.repeat(60, (id) => `SET log:${second * 60 + id} v`),
       "heatsink expire 'log:*' --ttl 7d",
     ],
+    [
+      'no-ttl job:*',
+      (traffic, second) => traffic.repeat(60, (id) => `SET job:${second * 60 + id} v`, { db: 3 }),
+      "heatsink expire 'job:*' --ttl 7d --db 3",
+    ],
     ['keys-command cron', (traffic) => traffic.send('KEYS *', { client: 'cron' }), undefined],
   ];
   const traffic = new Traffic();
