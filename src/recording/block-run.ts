@@ -31,6 +31,7 @@ export class BlockRun implements OpRun {
   readonly op: InputOp;
   readonly stream: number;
   readonly ordinal: number;
+  readonly ops: number;
   readonly startMs: number;
   readonly heldBytes: number;
   /** It gives no ops before this has settled. */
@@ -40,11 +41,15 @@ export class BlockRun implements OpRun {
   constructor(
     block: Buffer,
     commands: CommandTable,
+    isFiltered: boolean,
     private readonly onError: (error: unknown) => void,
   ) {
     const header = headerOf(block);
     this.op = new InputOp(commands.unknown);
     this.op.stream = header.stream;
+    this.op.ordinal = header.ordinal - 1;
+    this.op.isFiltered = isFiltered;
+    this.ops = header.ops;
     this.stream = header.stream;
     this.ordinal = header.ordinal;
     this.startMs = header.firstMs;
@@ -57,6 +62,7 @@ export class BlockRun implements OpRun {
   }
 
   next(): boolean {
+    this.op.ordinal++;
     try {
       return this.decoder?.next() ?? false;
     } catch (error) {

@@ -8,6 +8,10 @@ export type InputFormat = 'recording' | 'monitor' | 'resp';
 export class InputOp extends Op {
   /** The proxy process or the log that it came from. Connections are numbered within it. */
   stream = 0;
+  /** Its place in the stream. A jump means that ops are missing. */
+  ordinal = 0;
+  /** Its recording keeps only some keys, so ops are missing without a jump. */
+  isFiltered = false;
   /** A script made this call, so running the script again repeats it. */
   fromScript = false;
   /** False if the input does not say when it ran, so that `timeMs` is made up. */
@@ -42,6 +46,8 @@ export interface OpRun {
   readonly stream: number;
   /** Orders the runs of a stream. */
   readonly ordinal: number;
+  /** How many it has; 0 if that is not known in advance. */
+  readonly ops: number;
   /** Its ops belong at this time or later. */
   readonly startMs: number;
   /** The memory that it holds while it waits for its turn. */

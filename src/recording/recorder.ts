@@ -6,7 +6,7 @@ import { type BlockHeader, BlockKind, frameBlock } from './block.js';
 import { ByteWriter } from './byte-writer.js';
 import { KeyFilter } from './key-filter.js';
 import { OpEncoder } from './op-encoder.js';
-import type { CaptureSettings } from './settings.js';
+import { type CaptureSettings, filtersKeys } from './settings.js';
 
 const BLOCK_BYTES = 256 * 1024;
 /** The most that a kill can lose. */
@@ -43,7 +43,7 @@ export class Recorder implements OpSink {
   constructor(capture: CaptureSettings, take: BlockTaker) {
     this.needsValues = capture.values;
     this.take = take;
-    this.filter = capture.match.length > 0 || capture.sample < 1 ? new KeyFilter(capture) : null;
+    this.filter = filtersKeys(capture) ? new KeyFilter(capture) : null;
     this.encoder = new OpEncoder(this.payload, capture.values);
   }
 

@@ -8,6 +8,7 @@ import { BlockScanner } from './block-scanner.js';
 import { MalformedBlock } from './byte-reader.js';
 import { readContext, readEnd } from './context-schema.js';
 import type { InputFacts, OpInput, OpRun } from './input.js';
+import { filtersKeys } from './settings.js';
 
 /** How far behind another worker's block a block may lie in the file and still be put back in order. */
 const REORDER_MS = 3000;
@@ -86,7 +87,10 @@ export class RecordingInput implements OpInput {
     this.noteMissingOps(previous, header);
     this.latest.set(header.stream, header);
     this.latestMs = Math.max(this.latestMs, header.lastMs);
-    return header.kind === BlockKind.Ops ? new BlockRun(block, this.commands, onError) : null;
+    if (header.kind === BlockKind.Gap) return null;
+    // If its context was lost to damage, it may have been filtered.
+    const capture = this.facts.context?.capture;
+    return new BlockRun(block, this.commands, capture === undefined || filtersKeys(capture), onError);
   }
 
   private noteMissingOps(

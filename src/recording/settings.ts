@@ -12,6 +12,10 @@ export interface CaptureSettings {
 
 export const DEFAULT_CAPTURE: CaptureSettings = { values: false, match: [], sample: 1 };
 
+export function filtersKeys({ match, sample }: CaptureSettings): boolean {
+  return match.length > 0 || sample < 1;
+}
+
 export interface RotationSettings {
   /** A new file is started rather than let one grow past this. */
   maxFileBytes: number;

@@ -16,6 +16,7 @@ export abstract class TextInput implements OpInput, OpRun {
   readonly op: InputOp;
   readonly stream = ++streams;
   readonly ordinal = 0;
+  readonly ops = 0;
   readonly heldBytes = 0;
   readonly startMs = Number.NEGATIVE_INFINITY;
   horizonMs = Number.NEGATIVE_INFINITY;
@@ -60,6 +61,7 @@ export abstract class TextInput implements OpInput, OpRun {
       this.horizonMs = this.op.timeMs;
       return false;
     }
+    this.op.ordinal++;
     if (this.isSecret(this.op.command)) this.withholdCredentials();
     else if (!this.options.values) this.withholdValues();
     return true;

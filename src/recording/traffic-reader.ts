@@ -1,4 +1,5 @@
 import type { InputFacts, InputOp, OpInput, OpRun } from './input.js';
+import { OrdinalSet } from './ordinal-set.js';
 
 /** Past this, blocks are read in the order in which they stand, rather than wait for an earlier one. */
 const MAX_WAITING_BYTES = 96 * 1024 * 1024;
@@ -25,6 +26,7 @@ export class TrafficReader {
   readonly inputs: readonly InputFacts[];
   private readonly open: Set<OpInput>;
   private readonly lanes = new Map<number, Lane>();
+  private readonly seen = new Map<number, OrdinalSet>();
   private waitingBytes = 0;
   private current: Cursor | null = null;
   /** The current run may go on up to this time. */
@@ -41,7 +43,7 @@ export class TrafficReader {
     if (input === null) return this.lanes.size > 0;
     const run = await input.pull();
     if (run === null) this.open.delete(input);
-    else this.enqueue(run);
+    else if (this.isNew(run)) this.enqueue(run);
     return true;
   }
 
@@ -78,6 +80,13 @@ export class TrafficReader {
     this.untilMs = untilMs;
     this.current = first !== null && first.timeMs <= untilMs ? first : null;
     return this.current;
+  }
+
+  /** A block can be in several files: in a copy, or in two flight recordings that overlap. */
+  private isNew({ stream, ordinal, ops }: OpRun): boolean {
+    const seen = this.seen.get(stream) ?? new OrdinalSet();
+    this.seen.set(stream, seen);
+    return seen.add(ordinal, ops);
   }
 
   private enqueue(run: OpRun): void {

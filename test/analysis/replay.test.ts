@@ -1,10 +1,6 @@
 import t from 'tap';
-import { replay } from '../../src/analysis/replay/replay.js';
-import { withTraffic } from '../../src/recording/open-input.js';
 import { ReplyKind } from '../../src/traffic/op.js';
-import { parseEndpoint } from '../../src/upstream/endpoint.js';
-import { Upstream } from '../../src/upstream/upstream.js';
-import { blocksOf, cliJson, fileOf, opOf, START_MS, saved } from '../recording/support.js';
+import { blocksOf, cliJson, fileOf, opOf, START_MS, saved, send } from '../recording/support.js';
 import { startProxy } from '../support/heatsink.js';
 import { seededRandom, zipfRanks } from '../support/random.js';
 import { startCluster, startRedis } from '../support/redis.js';
@@ -13,17 +9,6 @@ const [redis, cluster] = await Promise.all([startRedis(t), startCluster(t, { sha
 const recordingOf = async (ops) => saved(fileOf(await blocksOf([ops], { values: true })));
 const inTurn = (commands, fields = (_index) => ({})) =>
   commands.map((words, index) => opOf(words, { timeMs: START_MS + index, ...fields(index) }));
-
-function send(path, url, settings = {}) {
-  const all = {
-    speed: Number.POSITIVE_INFINITY,
-    writes: true,
-    timeoutMs: 20_000,
-    signal: new AbortController().signal,
-    ...settings,
-  };
-  return withTraffic([path], true, (traffic) => replay(traffic, new Upstream(parseEndpoint(url)), all));
-}
 
 t.test("a script's inner lines run once, and redacted commands not at all", async (t) => {
   const log = [
@@ -48,6 +33,32 @@ t.test('writes to one key keep their order across thousands of connections, even
   const redirected = opOf('RPUSH order moved', { timeMs: START_MS + 9000, replyKind: ReplyKind.Error });
   t.hasStrict(await send(await recordingOf([...ops, redirected]), redis.url), { skippedBecause: { failedWrites: 1 } });
   t.same(await redis.direct.lrange('order', 0, -1), numbers);
+});
+
+t.test('a write that may have been discarded is not sent, though its MULTI or DISCARD was not recorded', async (t) => {
+  const queued = (words) => opOf(words, { replyKind: ReplyKind.Status, replyBytes: '+QUEUED\r\n'.length });
+  const [start, , rest] = await blocksOf(
+    [
+      [queued('INCR part:begun'), opOf('DISCARD'), opOf('MULTI'), queued('INCR part:discarded')],
+      [opOf('DISCARD'), opOf('MULTI')],
+      [queued('INCR part:cut'), opOf('EXEC'), opOf('MULTI'), queued('INCR part:whole'), opOf('EXEC')],
+    ],
+    { values: true },
+  );
+  t.hasStrict(await send(saved(fileOf([start, rest])), redis.url), { skippedBecause: { partTransactions: 4 } });
+  const capture = { values: true, match: ['part:*'], sample: 1 };
+  const ops = [opOf('INCR part:plain'), opOf('MULTI'), queued('INCR part:filtered'), opOf('DISCARD')];
+  await send(saved(fileOf(await blocksOf([ops], capture), capture)), redis.url);
+  const refused = [opOf('MULTI', { replyKind: ReplyKind.Error }), opOf('INCR part:alone')];
+  await send(await recordingOf(refused), redis.url);
+  t.same((await redis.direct.keys('part:*')).sort(), ['part:alone', 'part:plain', 'part:whole']);
+});
+
+t.test("a transaction's writes take their place at its EXEC", async (t) => {
+  const commands = ['MULTI', 'RPUSH turns 2', 'RPUSH turns 1', 'EXEC', 'RPUSH turns 3'];
+  const ops = inTurn(commands, (index) => ({ connection: [1, 1, 2, 1, 2][index] }));
+  await send(await recordingOf(ops), redis.url);
+  t.same(await redis.direct.lrange('turns', 0, -1), ['1', '2', '3']);
 });
 
 t.test('a command that blocks for good costs only its own connection', async (t) => {
@@ -84,10 +95,13 @@ t.test('against a cluster, commands and transactions go to the owner of their ke
 t.test('the predicted hit rate is within 2 points of what the real cache gets on replay', async (t) => {
   const random = seededRandom(5);
   const rank = zipfRanks(random, 40);
-  const commands = Array.from({ length: 1500 }, () => {
+  const commands = [];
+  while (commands.length < 1500) {
     const key = `${random.chance(0.9) ? 'item' : 'other'}:${rank()}`;
-    return random.chance(0.05) ? `SET ${key} v` : `GET ${key}`;
-  });
+    // Redis announces a write a little after its reply, which would race with a read that came straight after it.
+    if (!commands.slice(-10).includes(`SET ${key} v`))
+      commands.push(random.chance(0.05) ? `SET ${key} v` : `GET ${key}`);
+  }
   // One client, and a rule that outlasts the replay: a slow machine then changes nothing.
   const recording = await recordingOf(inTurn(commands, (index) => ({ timeMs: START_MS + index / 2, latencyUs: 50 })));
   const rule = ['--cache', 'item:*', '--max-stale', '5m'];

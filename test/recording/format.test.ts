@@ -129,6 +129,13 @@ t.test('workers and files are merged in order of time, and a stream keeps its ow
   t.same([read.ops[6].db, read.ops[7].db], [0, 1]);
 });
 
+t.test('a block that several files hold is read once', async (t) => {
+  const [a, b, c, d] = await blocksOf(
+    [...'abcd'].map((key, index) => [opOf(`GET ${key}`, { timeMs: START_MS + index })]),
+  );
+  t.same(keysOf(await readBack([fileOf([c, d]), fileOf([a, c]), fileOf([a, b, c])])), [...'abcd']);
+});
+
 t.test('a file cut or corrupted at any byte gives its whole blocks, and says so', async (t) => {
   const lists = [['a', 'b'], ['c'], ['d', 'e']];
   const blocks = await blocksOf(lists.map((keys) => gets(...keys)));

@@ -8,7 +8,7 @@ import { seededRandom } from '../support/random.js';
 import { connectRaw } from '../support/raw-client.js';
 import { startRedis } from '../support/redis.js';
 import { eventually } from '../support/wait.js';
-import { cliJson, readBack } from './support.js';
+import { cliJson, readBack, send } from './support.js';
 
 const PASSWORD = 'marker-password';
 const VALUE = 'marker-value';
@@ -56,9 +56,10 @@ async function work(t, index) {
   return client;
 }
 
-const [onDemand, filtered] = await Promise.all([
+const [onDemand, filtered, lists] = await Promise.all([
   startRecording('plain.hsr'),
   startRecording('big.hsr', ['--match', 'big:*']),
+  startRecording('lists.hsr', ['--match', '*:list', '--values']),
 ]);
 const [client] = await Promise.all([0, 1, 2, 3].map((index) => work(t, index)));
 client.write(`AUTH ${PASSWORD}\r\nATUH ${PASSWORD}\r\n`);
@@ -69,9 +70,12 @@ await client.pipeline(
   `MIGRATE 127.0.0.1 ${empty.port} absent 0 9 AUTH ${PASSWORD}`,
 );
 const live = await proxy.report('last=10m&limit=1000');
-const stopped = await Promise.all([onDemand.stop('SIGINT'), filtered.stop('SIGTERM')]);
+const stopped = await Promise.all([onDemand.stop('SIGINT'), filtered.stop('SIGTERM'), lists.stop('SIGINT')]);
 
-t.test('the report from a recording equals the live one', async (t) => {
+// These mostly wait, so they run side by side, each on keys of its own.
+t.jobs = 4;
+
+const compared = t.test('the report from a recording equals the live one', async (t) => {
   t.match(stopped[0], { status: 0, stdout: `Recorded ${live.totals.ops.toLocaleString('en-US')} ops` });
   const offline = await cliJson('analyze', onDemand.path, '--limit', 1000, '--config', proxy.configFile);
   t.ok(live.totals.cacheHits > 0 && live.totals.errors > 0 && live.keys.length > 50);
@@ -86,29 +90,32 @@ t.test('the report from a recording equals the live one', async (t) => {
   });
 });
 
-t.test('a recording ends by itself, and one that cannot start leaves everything as it was', async (t) => {
-  const before = readFileSync(onDemand.path);
-  const unreached = join(folder, 'unreached.hsr');
-  const [timed, taken, alone] = await Promise.all([
-    cliJson('record', join(folder, 'idle.hsr'), '--for', '50ms', '--admin', proxy.admin),
-    runCli(['record', onDemand.path, '--for', '1s', '--admin', proxy.admin]),
-    runCli(['record', unreached, '--for', '1s', '--admin', await freePort()]),
-  ]);
-  t.match(timed, { ops: 0, droppedOps: 0, files: [/idle\.hsr$/] });
-  t.match(
-    [taken, alone],
-    [
-      { status: 1, stderr: /already exists/ },
-      { status: 1, stderr: /cannot reach/ },
-    ],
-  );
-  t.same([readFileSync(onDemand.path), existsSync(unreached)], [before, false]);
-});
+const timedOut = t.test(
+  'a recording ends by itself, and one that cannot start leaves everything as it was',
+  async (t) => {
+    const before = readFileSync(onDemand.path);
+    const unreached = join(folder, 'unreached.hsr');
+    const [timed, taken, alone] = await Promise.all([
+      cliJson('record', join(folder, 'idle.hsr'), '--for', '50ms', '--match', 'idle', '--admin', proxy.admin),
+      runCli(['record', onDemand.path, '--for', '1s', '--admin', proxy.admin]),
+      runCli(['record', unreached, '--for', '1s', '--admin', await freePort()]),
+    ]);
+    t.match(timed, { ops: 0, droppedOps: 0, files: [/idle\.hsr$/] });
+    t.match(
+      [taken, alone],
+      [
+        { status: 1, stderr: /already exists/ },
+        { status: 1, stderr: /cannot reach/ },
+      ],
+    );
+    t.same([readFileSync(onDemand.path), existsSync(unreached)], [before, false]);
+  },
+);
 
-t.test('a full disk ends the recording, and its whole blocks still open', async (t) => {
+const filled = t.test('a full disk ends the recording, and its whole blocks still open', async (t) => {
   // A limit on file size fails a write as a full disk does.
   const limited = (args) => launch('sh', ['-c', 'ulimit -f 8; exec "$@"', 'sh', process.execPath, CLI, ...args]);
-  const recording = await startRecording('full.hsr', ['--values'], limited);
+  const recording = await startRecording('full.hsr', ['--values', '--match', 'first', '--match', 'noise'], limited);
   await client.call('GET first');
   await eventually('a block', async () => (await readBack(readFileSync(recording.path))).ops.length === 1);
   const random = seededRandom(1);
@@ -121,11 +128,13 @@ t.test('a full disk ends the recording, and its whole blocks still open', async 
   t.match(await readBack(readFileSync(recording.path)), { ops: { length: 1 }, warnings: [/cut short.* into a block/] });
 });
 
-t.test('a finding saves a flight recording with its onset', async (t) => {
+await t.test('a finding saves a flight recording with its onset', async (t) => {
+  const reader = await connectRaw(t, proxy.port, `AUTH ${PASSWORD}`);
   await eventually(
     'a finding',
-    async () => (await client.pipeline(...Array(50).fill('GET celebrity'))) && readdirSync(flights).length > 0,
+    async () => (await reader.pipeline(...Array(50).fill('GET celebrity'))) && readdirSync(flights).length > 0,
   );
+  await Promise.all([compared, timedOut, filled]);
   t.equal((await proxy.stop('SIGTERM')).status, 0);
   const { ops, warnings } = await readBack(readFileSync(join(flights, readdirSync(flights).sort()[0])));
   t.same([ops[0].command, warnings], ['hello', []]);
@@ -144,19 +153,26 @@ t.test('no password is in any recording or log, nor by default any value', async
 });
 
 t.test('replay sends only reads, and with writes rebuilds the same data', async (t) => {
-  const target = ['--target', `redis://:other@${empty.address}`, '--speed', 'max'];
-  const reads = await cliJson('replay', whole, ...target);
+  const target = `redis://:other@${empty.address}`;
+  const reads = await cliJson('replay', whole, '--target', target, '--speed', 'max');
   t.notMatch(await empty.direct.info('keyspace'), /keys=/);
   t.ok(reads.replayed.ops > 480 && reads.skippedBecause.writes > 100);
   t.equal(reads.replayed.ops, reads.recorded.ops);
 
-  const withoutValues = await cliJson('replay', onDemand.path, ...target, '--writes');
+  const withoutValues = await send(onDemand.path, target);
   t.equal(withoutValues.replayed.ops + withoutValues.skipped, live.totals.ops);
   t.ok(withoutValues.skippedBecause.missingValues > 100);
   t.equal(await empty.direct.exists('big:0'), 0);
 
   await empty.direct.flushall();
-  const all = await cliJson('replay', whole, ...target, '--writes');
+  const sampled = await send(lists.path, target);
+  t.ok(sampled.skippedBecause.partTransactions > 0);
+  const listsIn = ({ direct }) => Promise.all([0, 1, 2, 3, 4].map((key) => direct.lrange(`c0:${key}:list`, 0, -1)));
+  t.same(await listsIn(empty), await listsIn(redis), 'a filter drops MULTI, yet what was discarded stays undone');
+
+  await empty.direct.flushall();
+
+  const all = await cliJson('replay', whole, '--target', target, '--speed', 'max', '--writes');
   t.match(all, { unanswered: 0, replayed: { errors: 0 }, skippedBecause: { missingValues: 0 } });
   t.equal(await empty.direct.call('DEBUG', 'DIGEST'), await redis.direct.call('DEBUG', 'DIGEST'));
   t.equal(await empty.calls('migrate'), 0);

@@ -1,15 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { replay } from '../../src/analysis/replay/replay.js';
 import { CommandTable } from '../../src/commands/table.js';
 import { FILE_HEADER } from '../../src/recording/block.js';
 import { contextBlock, endBlock } from '../../src/recording/context.js';
-import { inputFrom } from '../../src/recording/open-input.js';
+import { inputFrom, withTraffic } from '../../src/recording/open-input.js';
 import { Recorder } from '../../src/recording/recorder.js';
 import { type CaptureSettings, DEFAULT_CAPTURE } from '../../src/recording/settings.js';
 import { TrafficReader } from '../../src/recording/traffic-reader.js';
 import { identify } from '../../src/traffic/identify.js';
 import { NOT_KEPT, Op, ReplyKind } from '../../src/traffic/op.js';
+import { parseEndpoint } from '../../src/upstream/endpoint.js';
+import { Upstream } from '../../src/upstream/upstream.js';
 import { runCli } from '../support/heatsink.js';
 import { scratchFolder } from '../support/process.js';
 
@@ -70,8 +73,8 @@ export async function blocksOf(lists: Iterable<Op>[], capture: Partial<CaptureSe
   return blocks;
 }
 
-export function fileOf(blocks: Buffer[]): Buffer {
-  return Buffer.concat([FILE_HEADER, contextBlock({ capture: DEFAULT_CAPTURE }), ...blocks, endBlock()]);
+export function fileOf(blocks: Buffer[], capture = DEFAULT_CAPTURE): Buffer {
+  return Buffer.concat([FILE_HEADER, contextBlock({ capture }), ...blocks, endBlock()]);
 }
 
 export function saved(content: Buffer | string, name = 'input'): string {
@@ -93,6 +96,18 @@ export async function readBack(contents: Buffer | string | Buffer[], { values = 
   const ops: ReturnType<typeof describe>[] = [];
   while (await traffic.fill()) for (let op = traffic.next(); op; op = traffic.next()) ops.push(describe(op));
   return { ops, ...traffic.inputs[0] };
+}
+
+/** Replays a file, by default flat out and with its writes. */
+export function send(path, url, settings = {}) {
+  const all = {
+    speed: Number.POSITIVE_INFINITY,
+    writes: true,
+    timeoutMs: 20_000,
+    signal: new AbortController().signal,
+    ...settings,
+  };
+  return withTraffic([path], true, (traffic) => replay(traffic, new Upstream(parseEndpoint(url)), all));
 }
 
 /** The JSON document of a command that must succeed. */

@@ -5,6 +5,7 @@ import type { InputOp } from '../../recording/input.js';
 import { type Argument, encodeCommand } from '../../resp/encode.js';
 import { ReplyKind } from '../../traffic/op.js';
 import { wasSentAfter } from '../connections.js';
+import { endsTransaction, hasRun } from './continuity.js';
 import { type Link, Purpose, Sending } from './link.js';
 
 /** What a recorded client needs from the replay around it. */
@@ -19,6 +20,7 @@ export interface Target {
   send(link: Link, sending: Sending): void;
 }
 
+const UNKNOWN_DB = -1;
 const MULTI = encodeCommand(['MULTI']);
 const DISCARD = encodeCommand(['DISCARD']);
 
@@ -36,6 +38,11 @@ export class ReplayClient {
   /** MULTI waits for the next command, whose key says which node the transaction belongs on. */
   private heldMulti: Sending | null = null;
   private inMulti = false;
+  private stretch = -1;
+  /** Whether any transaction whose start is missing is known to have run or to be over. */
+  private isInStep = false;
+  /** Hashes of the keys that its transaction watches or writes. They are touched when EXEC runs. */
+  private transactionKeys: number[] = [];
 
   constructor(private readonly target: Target) {}
 
@@ -44,14 +51,33 @@ export class ReplayClient {
     return !this.inMulti && this.heldMulti === null && [...this.links.values()].every((link) => link.isIdle);
   }
 
+  /** Whether the op is safe to send although its MULTI may be missing. A transaction that a gap cuts is discarded. */
+  follows(op: InputOp, stretch: number): boolean {
+    if (stretch !== this.stretch) {
+      this.abandonTransaction();
+      this.stretch = stretch;
+      this.isInStep = false;
+    }
+    this.isInStep ||= hasRun(op);
+    return endsTransaction(op.command.role) ? this.isInTransaction : this.isInStep;
+  }
+
+  /** The hashes of the keys whose writes the op, just sent, has to stay in order with. */
+  orderedKeys(op: InputOp): number[] {
+    const { role, writes } = op.command;
+    const keys = writes || role === Role.Watch ? Array.from({ length: op.keyCount }, (_, key) => op.keyHash(key)) : [];
+    if (this.inMulti || role === Role.Watch) {
+      for (const key of keys) this.transactionKeys.push(key);
+      return this.inMulti ? [] : keys;
+    }
+    return endsTransaction(role) || role === Role.Unwatch ? this.transactionKeys.splice(0) : keys;
+  }
+
   /** Null if the op is held back or lost. */
   send(op: InputOp): Sending | null {
     const { role } = op.command;
     // A transaction that WATCH or an error stopped must not run this time.
-    const wasAborted =
-      role === Role.Exec &&
-      this.isInTransaction &&
-      (op.replyKind === ReplyKind.Null || op.replyKind === ReplyKind.Error);
+    const wasAborted = role === Role.Exec && (op.replyKind === ReplyKind.Null || op.replyKind === ReplyKind.Error);
     const sending = new Sending(wasAborted ? DISCARD : role === Role.Multi ? MULTI : encodeOp(op), Purpose.Recorded);
     sending.awaitsReplies = this.target.keepsWaits && wasSentAfter(op, this.finishedMs);
     this.finishedMs = op.timeMs;
@@ -61,16 +87,21 @@ export class ReplayClient {
     }
     const link = this.linkFor(op);
     if (this.heldMulti !== null) this.target.send(link, this.heldMulti);
-    this.inMulti = this.isInTransaction && role !== Role.Exec && role !== Role.Discard;
+    this.inMulti = this.isInTransaction && !endsTransaction(role);
     this.heldMulti = null;
     this.target.send(link, sending);
     return sending;
   }
 
-  /** Ends a transaction that the recorded client left with RESET. */
+  /** Ends a transaction that the recorded client left with RESET, or whose end is missing. */
   abandonTransaction(): void {
     const link = this.links.get(this.address ?? '');
-    if (this.inMulti && link) this.target.send(link, new Sending(DISCARD, Purpose.Optional));
+    if (this.inMulti && link) {
+      this.target.send(link, new Sending(DISCARD, Purpose.Optional));
+      // A SELECT may have been discarded with it.
+      link.db = UNKNOWN_DB;
+    }
+    this.transactionKeys = [];
     this.inMulti = false;
     this.heldMulti = null;
   }

@@ -9,6 +9,7 @@ export const SKIP_REASONS = {
   writes: 'writes, which need --writes',
   missingValues: 'recorded without their values',
   failedWrites: 'writes that Redis refused when they were recorded',
+  partTransactions: 'parts of transactions that were not recorded whole',
   insideScripts: 'made by a script, which runs them itself',
   notData: 'connection set-up, subscriptions, administration or credentials',
 };
@@ -49,7 +50,8 @@ export class ReplayPolicy {
     if (effect !== Effect.Reads && !this.sendsWrites) return 'writes';
     if (!hasAllArgs(op)) return 'missingValues';
     // A redirected write is in the recording twice, and only one of the two ran.
-    return effect !== Effect.Reads && op.replyKind === ReplyKind.Error ? 'failedWrites' : null;
+    const changesState = effect !== Effect.Reads || op.command.role === Role.Multi;
+    return changesState && op.replyKind === ReplyKind.Error ? 'failedWrites' : null;
   }
 
   private judge(recorded: Command): Effect {

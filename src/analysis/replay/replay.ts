@@ -7,6 +7,7 @@ import { ReplyKind } from '../../traffic/op.js';
 import type { Upstream } from '../../upstream/upstream.js';
 import { ByConnection, wasSentAfter } from '../connections.js';
 import { ReplayClient } from './client.js';
+import { endsTransaction, Stretches } from './continuity.js';
 import { Dispatcher } from './dispatcher.js';
 import { FigureCounter, type Figures } from './figures.js';
 import type { Sending } from './link.js';
@@ -54,6 +55,7 @@ class Replay {
   >;
   private readonly policy: ReplayPolicy;
   private readonly clients = new ByConnection<ReplayClient>();
+  private readonly stretches = new Stretches();
   /** The latest write to each key, by its hash. A collision only costs a needless wait. */
   private readonly writes = new Array<Write | undefined>(WRITE_CELLS).fill(undefined);
   private origin: { inputMs: number; clockMs: number } | null = null;
@@ -74,10 +76,11 @@ class Replay {
     const { dispatcher } = this;
     while (!this.isStopped && (await traffic.fill())) {
       for (let op = traffic.next(); op && !this.isStopped; op = traffic.next()) {
+        const stretch = this.stretches.of(op);
         if (this.skips(op)) continue;
         const isBarrier = this.policy.effectOf(op.command) === Effect.WritesEverywhere;
         if (this.mustWaitFor(op) || isBarrier) await this.waitFor(op, isBarrier);
-        if (!this.isStopped) this.send(op);
+        if (!this.isStopped) this.send(op, stretch);
         if (isBarrier) await dispatcher.until(() => false);
       }
       dispatcher.flush();
@@ -127,14 +130,19 @@ class Replay {
     }
   }
 
-  private send(op: InputOp): void {
+  private send(op: InputOp, stretch: number): void {
     const client = this.clients.get(op) ?? this.clients.add(op, new ReplayClient(this.dispatcher));
+    const isHarmless = this.policy.effectOf(op.command) === Effect.Reads && !endsTransaction(op.command.role);
+    if (!client.follows(op, stretch) && !isHarmless) {
+      this.skipped.partTransactions++;
+      return;
+    }
     const sending = client.send(op);
     this.recorded.add(op.timeMs, op.latencyUs, op.replyKind === ReplyKind.Error);
-    if (sending === null || !op.command.writes) return;
+    if (sending === null || !this.settings.writes) return;
     // Writes to one key keep their order across connections, unless they raced when they were recorded.
-    for (let key = 0; key < op.keyCount; key++) {
-      const cell = op.keyHash(key) & (WRITE_CELLS - 1);
+    for (const hash of client.orderedKeys(op)) {
+      const cell = hash & (WRITE_CELLS - 1);
       const last = this.writes[cell];
       if (last && !last.sending.isDone && last.client !== client && wasSentAfter(op, last.finishedMs)) {
         sending.after ??= [];
