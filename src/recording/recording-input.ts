@@ -74,6 +74,9 @@ export class RecordingInput implements OpInput {
       if (!(error instanceof MalformedBlock)) throw error;
       this.damage('unreadable blocks', `the block at byte ${formatCount(offset)} is damaged: it ${error.message}`);
     };
+    if (this.hasEnd && header.kind === BlockKind.Context) {
+      this.damage('joins', 'it is several files joined together, perhaps out of order; give them one by one');
+    }
     this.hasEnd = header.kind === BlockKind.End;
     try {
       if (header.kind === BlockKind.Context) this.facts.context = readContext(block);

@@ -134,6 +134,7 @@ t.test('a block that several files hold is read once', async (t) => {
     [...'abcd'].map((key, index) => [opOf(`GET ${key}`, { timeMs: START_MS + index })]),
   );
   t.same(keysOf(await readBack([fileOf([c, d]), fileOf([a, c]), fileOf([a, b, c])])), [...'abcd']);
+  t.match((await readBack(Buffer.concat([fileOf([b]), fileOf([a])]))).warnings, [/several files joined together/]);
 });
 
 t.test('a file cut or corrupted at any byte gives its whole blocks, and says so', async (t) => {
