@@ -17,8 +17,8 @@ export const MAX_UNREAD_BYTES: number = 4 * 1024 * 1024;
 /** What all clients of one engine share. */
 export interface Context extends Network {
   settings: EngineSettings;
-  /** When a client last stayed home because its server would not identify itself. */
-  unidentifiedAt: number | null;
+  /** When a server last refused to identify itself, by its address and the user who asked. */
+  readonly unidentifiedAt: Map<string, number>;
   readonly log: Logger;
   readonly commands: CommandTable;
   readonly pool: RequestPool;

@@ -35,6 +35,10 @@ export interface EngineOptions {
   log: Logger;
 }
 
+function forgetOlderThan(ageMs: number, times: Map<string, number>): void {
+  for (const [name, at] of times) if (clock.now > at + ageMs) times.delete(name);
+}
+
 /** The data path of one process: its clients, and all that they share. */
 export class ProxyEngine implements ClientListener {
   private readonly context: Context;
@@ -62,7 +66,7 @@ export class ProxyEngine implements ClientListener {
     this.context = {
       ...network,
       settings,
-      unidentifiedAt: null,
+      unidentifiedAt: new Map(),
       log,
       commands,
       pool,
@@ -160,12 +164,11 @@ export class ProxyEngine implements ClientListener {
   private notices(): string[] {
     const { hotKeys, routes, unidentifiedAt } = this.context;
     if (!hotKeys.active) return [];
-    const isUnidentified = unidentifiedAt !== null && clock.now - unidentifiedAt < NOTICE_SHOWN_MS;
-    return [...new Set(routes.notices()), ...(isUnidentified ? [UNIDENTIFIED_NOTICE] : [])];
+    return [...new Set(routes.notices()), ...(unidentifiedAt.size > 0 ? [UNIDENTIFIED_NOTICE] : [])];
   }
 
   private warn(upstream: string, message: string): void {
-    if (clock.now < (this.warnedAt.get(message) ?? Number.NEGATIVE_INFINITY) + REPEAT_WARNING_AFTER_MS) return;
+    if (this.warnedAt.has(message)) return;
     this.warnedAt.set(message, clock.now);
     this.context.log.warn({ upstream }, message);
   }
@@ -180,8 +183,8 @@ export class ProxyEngine implements ClientListener {
     servers.lanes.tick();
     if (this.ticks % TICKS_PER_SECOND !== 0) return;
     for (const part of [routes, hotKeys, largeKeys, this.budget]) part.everySecond();
-    for (const [message, at] of this.warnedAt)
-      if (clock.now > at + REPEAT_WARNING_AFTER_MS) this.warnedAt.delete(message);
+    forgetOlderThan(REPEAT_WARNING_AFTER_MS, this.warnedAt);
+    forgetOlderThan(NOTICE_SHOWN_MS, this.context.unidentifiedAt);
   }
 
   /** Each client's buffers are bounded, but their sum is not: past the limit, the largest holders are closed. */

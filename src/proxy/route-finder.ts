@@ -5,6 +5,9 @@ import type { Home } from './home.js';
 import type { Session } from './session.js';
 import type { SharedRoute } from './shared-route.js';
 
+/** Each refusal is an entry in the server's ACL log, so one user's connections do not all ask. */
+const ASK_AGAIN_MS = 60_000;
+
 export const ASKING_SERVER = Symbol('asking the server');
 
 /** Finds the shared route that matches one client's home connection: the same server, user, database and protocol. */
@@ -37,10 +40,7 @@ export class RouteFinder {
     if (known !== null) return known;
     const { context, session } = this;
     const isOneServer = context.settings.singleServer || context.servers.isDiscovered(session.node);
-    if (!isOneServer && this.server === null) {
-      this.askServer();
-      return ASKING_SERVER;
-    }
+    if (!isOneServer && this.server === null) return this.askServer();
     const { node: address, credentials, db, protocol, readOnly } = session;
     const server = isOneServer ? null : this.server;
     this.route = credentials && context.routes.get({ address, server, credentials, db, protocol, readOnly });
@@ -48,12 +48,20 @@ export class RouteFinder {
     return this.route;
   }
 
-  private askServer(): void {
+  private askServer(): typeof ASKING_SERVER | null {
+    const { unidentifiedAt } = this.context;
+    const { node, credentials, identityVersion } = this.session;
+    const asker = `${node} ${credentials?.length === 2 ? credentials[0] : 'default'}`;
+    if (clock.now < (unidentifiedAt.get(asker) ?? Number.NEGATIVE_INFINITY) + ASK_AGAIN_MS) {
+      this.refusedVersion = identityVersion;
+      return null;
+    }
     this.home.ask(SERVER_QUERY, (reply) => {
       this.server = reply && serverIn(reply);
       if (this.server !== null) return;
-      this.refusedVersion = this.session.identityVersion;
-      if (reply !== null) this.context.unidentifiedAt = clock.now;
+      this.refusedVersion = identityVersion;
+      if (reply !== null) unidentifiedAt.set(asker, clock.now);
     });
+    return ASKING_SERVER;
   }
 }

@@ -23,6 +23,14 @@ t.test('KEYS is not turned into SCAN among the messages of a RESP2 subscriber', 
   t.equal(await proxied.call('KEYS *'), await direct.call('KEYS *'));
 });
 
+t.test('a user who may not run INFO is not refused once for each of its connections', async (t) => {
+  const redis = await startRedis(t);
+  await redis.direct.acl('SETUSER', 'app', 'on', 'nopass', '~*', '+@read');
+  const proxy = await startProxy(t, redis.url, { args: ['--lane', 'always'] });
+  for (let count = 0; count < 5; count++) await connectRaw(t, proxy.port, 'AUTH app any', 'GET k', 'GET k');
+  t.match(await redis.direct.info('errorstats'), /errorstat_NOPERM:count=1\r/);
+});
+
 t.test('a client that is still writing gets the protocol error that closed it', async (t) => {
   const proxy = await startProxy(t, (await startRedis(t)).url);
   for (let round = 0; round < 5; round++) {
