@@ -6,6 +6,7 @@ import type { CaptureSettings } from '../recording/settings.js';
 import type { Bucket } from '../tally/bucket.js';
 import type { WatchedKey } from '../tally/watch-list.js';
 import type { Routes, Sighting } from '../topology/routes.js';
+import type { UpstreamPems } from '../upstream/upstream.js';
 import type { Certificates } from './certificates.js';
 import type { Verdict } from './protected-mode.js';
 import type { WorkerUsage } from './usage.js';
@@ -19,6 +20,8 @@ export interface SharedState {
   /** Those in force, which may differ from the configured ones. */
   rules: HotKeyRule[];
   certificates?: Certificates;
+  /** Sent whenever `settings` is. A worker reads no file, so that it can start while one is missing or bad. */
+  upstreamPems: UpstreamPems;
   routes: Routes;
   /** The server's own table, once it has given it. */
   commands: CommandDescription[];

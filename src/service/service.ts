@@ -103,7 +103,13 @@ export class Service {
     this.observer.configure(settings);
     // The automatic keys go again, since their maxStale may have changed.
     const automaticKeys = settings.autoCache.enabled ? this.pool.state.automaticKeys : [];
-    await this.pool.update({ settings, certificates, rules: this.rules.rules, automaticKeys });
+    await this.pool.update({
+      settings,
+      certificates,
+      upstreamPems: this.upstream.pems,
+      rules: this.rules.rules,
+      automaticKeys,
+    });
     if (needRestart.length > 0) this.log.warn(`These changes need a restart: ${needRestart.join('; ')}.`);
     this.log.info('The settings are reloaded.');
   }
@@ -151,6 +157,7 @@ export class Service {
       settings,
       rules: this.rules.rules,
       certificates: settings.tls && readCertificates(settings.tls),
+      upstreamPems: this.upstream.pems,
       routes: this.watcher.routes,
       commands: [],
       automaticKeys: [],

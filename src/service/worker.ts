@@ -40,10 +40,10 @@ export class Worker implements WorkerApi {
     private readonly primary: PrimaryApi,
     private readonly log: Logger,
   ) {
-    const { settings, certificates, ...rest } = state;
+    const { settings, certificates, upstreamPems, ...rest } = state;
     const warn = sparingly(log);
     this.settings = settings;
-    this.upstream = new Upstream(settings.upstream, settings.upstreamTls);
+    this.upstream = new Upstream(settings.upstream, settings.upstreamTls, upstreamPems);
     const dial = createDial(this.upstream);
     this.engine = new ProxyEngine({ settings: settings.engine, commands: this.commands, dial, log });
     this.collector = new Collector((bucket) => {
@@ -88,7 +88,7 @@ export class Worker implements WorkerApi {
     if (change.isOpen) this.entrance.open();
     if (settings) {
       this.log.level = settings.log.level;
-      this.upstream.reload(settings.upstreamTls);
+      this.upstream.reload(settings.upstreamTls, change.upstreamPems);
     }
   }
 

@@ -8,20 +8,25 @@ import { DEFAULT_UPSTREAM_TLS, type Endpoint, type UpstreamTlsSettings } from '.
 export const CONNECT_TIMEOUT_MS = 5000;
 export const KEEP_ALIVE_MS = 30_000;
 
+/** The contents of the TLS files that the settings name. */
+export type UpstreamPems = Pick<UpstreamTlsSettings, 'ca' | 'cert' | 'key'>;
+
 /** The way to every node of one deployment: the endpoint that the user gave, and its loaded certificates. */
 export class Upstream {
   readonly endpoint: Endpoint;
+  /** Those in use, for another process to use too: the files may have gone bad since. */
+  pems: UpstreamPems = {};
   private settings: UpstreamTlsSettings = DEFAULT_UPSTREAM_TLS;
   private context: SecureContext | undefined;
 
-  constructor(endpoint: Endpoint, settings: UpstreamTlsSettings = DEFAULT_UPSTREAM_TLS) {
+  constructor(endpoint: Endpoint, settings: UpstreamTlsSettings = DEFAULT_UPSTREAM_TLS, pems?: UpstreamPems) {
     this.endpoint = endpoint;
-    this.reload(settings);
+    this.reload(settings, pems);
   }
 
-  /** Reads the certificates again, for later connections. If it throws, the old ones stay. */
-  reload(settings: UpstreamTlsSettings): void {
-    if (this.endpoint.tls) this.context = loadContext(settings);
+  /** Reads the certificates again, unless given them, for later connections. If it throws, the old ones stay. */
+  reload(settings: UpstreamTlsSettings, pems?: UpstreamPems): void {
+    if (this.endpoint.tls) [this.context, this.pems] = loadContext(settings, pems);
     else if (settings.ca || settings.cert || settings.key || settings.serverName) {
       throw new UsageError('TLS settings were given for the upstream, but its URL does not start with rediss://');
     }
@@ -46,11 +51,11 @@ export class Upstream {
   }
 }
 
-function loadContext({ ca, cert, key }: UpstreamTlsSettings): SecureContext {
+function loadContext({ ca, cert, key }: UpstreamTlsSettings, given?: UpstreamPems): [SecureContext, UpstreamPems] {
   if (!cert !== !key) throw new UsageError('a client certificate for the upstream needs both its cert and its key');
   try {
-    const [authorities, certificate, privateKey] = [ca, cert, key].map((file) => (file ? readPem(file) : undefined));
-    return createSecureContext({ ca: authorities, cert: certificate, key: privateKey });
+    const pems = given ?? { ca: ca && readPem(ca), cert: cert && readPem(cert), key: key && readPem(key) };
+    return [createSecureContext(pems), pems];
   } catch (error) {
     throw new UsageError(`cannot load the upstream's TLS files: ${(error as Error).message}`);
   }

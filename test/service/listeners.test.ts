@@ -12,7 +12,7 @@ import { launch, scratchFolder } from '../support/process.js';
 import { connectRaw } from '../support/raw-client.js';
 import { startRedis } from '../support/redis.js';
 import { eventually } from '../support/wait.js';
-import { clientOn, http, launchProxy, reload, serve } from './support.js';
+import { clientOn, http, launchProxy, reload, serve, workersOf } from './support.js';
 
 t.jobs = 3;
 const PONG = '+PONG\r\n';
@@ -47,6 +47,19 @@ t.test('TLS on both sides, with client certificates, renewed without dropping a 
   t.same([await first.call('PING'), await second.call('PING')], [PONG, PONG]);
   t.equal(second.socket.getPeerCertificate().fingerprint, new X509Certificate(readFileSync(renewed.cert)).fingerprint);
   await t.rejects(open(null).call('PING'), /closed/, 'certificates are still required');
+});
+
+t.test("a worker is replaced although the upstream's TLS files have gone bad", async (t) => {
+  const own = issue('DNS:app.test');
+  const config = { workers: 2, upstreamTls: { ...own, ca, serverName: 'redis.test' } };
+  const proxy = await startProxy(t, `rediss://127.0.0.1:${tlsPort}`, { config });
+  t.match(await reload(proxy), /are reloaded/);
+  writeFileSync(own.key, 'half written');
+  t.match(await reload(proxy), /old ones stay/);
+  for (const pid of workersOf(proxy)) process.kill(pid, 'SIGKILL');
+  await eventually('both deaths to be noticed', () => proxy.output.stderr.split('A worker has ended').length > 2);
+  const client = await eventually('a new worker to serve', () => connectRaw(t, proxy.port, 'PING'));
+  t.equal(await client.call('PING'), PONG);
 });
 
 t.test('Unix sockets on both sides', async (t) => {
