@@ -36,9 +36,10 @@ async function readsPerWrite(): Promise<number> {
 
 t.test('the hot key is among the findings, with a remedy to copy', async (t) => {
   await polled(page, 'the finding', () => celebrity.isVisible());
+  // The finding goes by the key's peak rate, and can come before its count has caught up.
+  await polled(page, 'the key to lead', async () => (await firstColumn(page, 'Keys'))[0] === 'celebrity');
   t.equal(page.url(), `${dashboard}#last=2m`, 'the token has left the address bar');
   t.match(await celebrity.textContent(), /slot 12692.*feed-svc/);
-  t.equal((await firstColumn(page, 'Keys'))[0], 'celebrity');
   t.match(await page.locator('.marker').allTextContents().then(String), /12692/, 'the heat map marks its slot');
   await button(celebrity, 'Copy command').click();
   t.equal(
