@@ -18,6 +18,7 @@ const HEX_LETTER = 2;
 const OTHER_LETTER = 4;
 
 const UUID_SHAPE = Buffer.from('xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx');
+const UUID_FIRST_PART = 8;
 
 const CRC16 = Uint16Array.from({ length: 256 }, (_, byte) => {
   let crc = byte << 8;
@@ -33,7 +34,7 @@ const BYTE_CLASS = Uint8Array.from({ length: 256 }, (_, byte) => {
 });
 
 function crcStep(crc: number, byte: number): number {
-  return ((crc << 8) & 0xffff) ^ CRC16[(crc >> 8) ^ byte];
+  return ((crc << 8) & 0xffff) ^ CRC16[((crc >> 8) ^ byte) & 0xff];
 }
 
 function hashStep(hash: number, byte: number): number {
@@ -46,10 +47,14 @@ function finishHash(hash: number): number {
   return (mixed ^ (mixed >>> 13)) & 0x3fffffff;
 }
 
-export function hashBytes(bytes: Uint8Array, start: number, end: number): number {
-  let hash = FNV_OFFSET;
+function hashRun(initial: number, bytes: Uint8Array, start: number, end: number): number {
+  let hash = initial;
   for (let at = start; at < end; at++) hash = hashStep(hash, bytes[at]);
-  return finishHash(hash);
+  return hash;
+}
+
+export function hashBytes(bytes: Uint8Array, start: number, end: number): number {
+  return finishHash(hashRun(FNV_OFFSET, bytes, start, end));
 }
 
 /** Whether a run of letters and digits identifies one thing (a number, hex id or token) rather than naming a kind. */
@@ -76,71 +81,58 @@ export class KeyDigest {
   /** Whether a hash tag decided the slot. */
   tagged = false;
   familyHash = 0;
-  private readonly pattern = Buffer.alloc(MAX_PATTERN_BYTES);
-  private patternLength = 0;
 
-  read(bytes: Uint8Array, start: number, end: number): this {
-    const pattern = this.pattern;
+  /** `wildcards`, if given, receives the start and end of each part that the family replaces with a star. */
+  read(bytes: Uint8Array, start: number, end: number, wildcards: [number, number][] | null = null): this {
     let hash = FNV_OFFSET;
     let crc = 0;
-    let firstBrace = -1;
     let family = FNV_OFFSET;
-    let length = 0;
-    let wordStart = start;
-    let classes = 0;
-    // Words are folded into the family when they end, and one step past the key ends the last word.
-    for (let at = start; at <= end; at++) {
+    let firstBrace = -1;
+    // One word and the separator after it at a time. The word goes into the family on the guess that it is literal.
+    for (let at = start; at < end; at++) {
+      const wordStart = at;
+      const familyBefore = family;
+      let classes = 0;
       let byte = 0;
-      if (at < end) {
+      for (; at < end; at++) {
         byte = bytes[at];
         hash = hashStep(hash, byte);
         crc = crcStep(crc, byte);
         const byteClass = BYTE_CLASS[byte];
+        if (byteClass === SEPARATOR) break;
         classes |= byteClass;
-        if (byteClass !== SEPARATOR) continue;
-        if (byte === OPEN_BRACE && firstBrace < 0) firstBrace = at;
+        family = hashStep(family, byte);
       }
-      if (at < wordStart) continue;
-      if (byte === DASH && at - wordStart === 8 && startsUuid(bytes, wordStart, end)) {
-        family = hashStep(family, STAR);
-        if (length < MAX_PATTERN_BYTES) pattern[length++] = STAR;
-        wordStart += UUID_SHAPE.length;
+      if (byte === DASH && at - wordStart === UUID_FIRST_PART && startsUuid(bytes, wordStart, end)) {
+        while (at < wordStart + UUID_SHAPE.length - 1) {
+          hash = hashStep(hash, bytes[++at]);
+          crc = crcStep(crc, bytes[at]);
+        }
+        family = hashStep(familyBefore, STAR);
+        wildcards?.push([wordStart, at + 1]);
         continue;
       }
       const literalEnd = literalEndOf(bytes, wordStart, at, classes);
-      for (let literal = wordStart; literal < literalEnd; literal++) {
-        family = hashStep(family, bytes[literal]);
-        if (length < MAX_PATTERN_BYTES) pattern[length++] = bytes[literal];
-      }
       if (literalEnd < at) {
-        family = hashStep(family, STAR);
-        if (length < MAX_PATTERN_BYTES) pattern[length++] = STAR;
+        family = hashStep(hashRun(familyBefore, bytes, wordStart, literalEnd), STAR);
+        wildcards?.push([literalEnd, at]);
       }
-      if (at < end) {
-        family = hashStep(family, byte);
-        if (length < MAX_PATTERN_BYTES) pattern[length++] = byte;
-      }
-      wordStart = at + 1;
-      classes = 0;
+      if (at < end) family = hashStep(family, byte);
+      if (byte === OPEN_BRACE && firstBrace < 0) firstBrace = at;
     }
     const tagCrc = firstBrace < 0 ? -1 : hashTagCrc(bytes, firstBrace + 1, end);
     this.tagged = tagCrc >= 0;
-    this.slot = (tagCrc >= 0 ? tagCrc : crc) % SLOT_COUNT;
+    this.slot = (tagCrc >= 0 ? tagCrc : crc) & (SLOT_COUNT - 1);
     this.hash = finishHash(hash);
     this.familyHash = finishHash(family);
-    this.patternLength = length;
     return this;
-  }
-
-  /** The family of the key last read, spelled: `user:*:profile`. Makes a string, so it stays off the hot path. */
-  family(): string {
-    return spell(this.pattern, 0, this.patternLength);
   }
 }
 
 /** Where a word's literal part ends: all of `profile`, none of `1234`, and `user` of `user1234`; `v2` stays whole. */
 function literalEndOf(bytes: Uint8Array, start: number, end: number, classes: number): number {
   if (isIdentifier(classes, end - start)) return start;
+  if ((classes & DIGIT) === 0) return end;
   let digitsStart = end;
   while (digitsStart > start && BYTE_CLASS[bytes[digitsStart - 1]] === DIGIT) digitsStart--;
   return end - digitsStart >= 2 ? digitsStart : end;
@@ -162,6 +154,18 @@ export function slotOf(key: Uint8Array): number {
   return scratch.read(key, 0, key.length).slot;
 }
 
+const pattern = Buffer.alloc(MAX_PATTERN_BYTES);
+
+/** A key's family, spelled: `user:*:profile`. */
 export function familyOf(bytes: Uint8Array, start = 0, end: number = bytes.length): string {
-  return scratch.read(bytes, start, end).family();
+  const wildcards: [number, number][] = [];
+  scratch.read(bytes, start, end, wildcards);
+  let length = 0;
+  let next = 0;
+  for (let at = start; at < end && length < MAX_PATTERN_BYTES; length++) {
+    const isWild = next < wildcards.length && at === wildcards[next][0];
+    pattern[length] = isWild ? STAR : bytes[at];
+    at = isWild ? wildcards[next++][1] : at + 1;
+  }
+  return spell(pattern, 0, length);
 }

@@ -63,7 +63,8 @@ t.test('a digest reads only its own part of a buffer', async (t) => {
   const digest = new KeyDigest();
   const property = fc.property(names, names, names, (before, name, after) => {
     digest.read(Buffer.concat([before, name, after]), before.length, before.length + name.length);
-    return digest.family() === familyOf(name) && digest.hash === hashBytes(name, 0, name.length);
+    const { familyHash } = new KeyDigest().read(name, 0, name.length);
+    return digest.familyHash === familyHash && digest.hash === hashBytes(name, 0, name.length);
   });
   t.doesNotThrow(() => fc.assert(property, fuzzSettings(1000)));
 });
