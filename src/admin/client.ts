@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import type { Serve } from '../cache/settings.js';
 import type { CacheStatus } from '../cache/status.js';
 import { DEFAULT_ADMIN } from '../config/listen-address.js';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 import type { KeyReport, Report, ReportQuery } from '../report/report.js';
 import { formatAddress, type HostPort } from '../upstream/address.js';
 import { findToken } from './token.js';

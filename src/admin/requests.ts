@@ -2,11 +2,11 @@ import type { Context } from 'hono';
 import type { z } from 'zod';
 import { choice, duration, integer, parsed, section, text, yesOrNo } from '../config/fields.js';
 import { formatPath } from '../config/layer.js';
-import { parseMoment } from '../config/moment.js';
 import { describeProblems } from '../config/problems.js';
 import { captureShape } from '../config/schema.js';
-import { parseDuration } from '../config/units.js';
-import { UsageError } from '../config/usage-error.js';
+import { parseMoment } from '../input/moment.js';
+import { parseDuration } from '../input/units.js';
+import { UsageError } from '../input/usage-error.js';
 import { SLOT_COUNT } from '../keys/digest.js';
 import { spell, unspell } from '../keys/spelling.js';
 

@@ -1,10 +1,10 @@
 import type { CacheSettings } from '../cache/settings.js';
-import type { Moment } from '../config/moment.js';
-import { DEFAULT_THRESHOLDS, type Thresholds } from '../findings/thresholds.js';
+import type { Moment } from '../input/moment.js';
 import type { InputFacts } from '../recording/input.js';
 import { areFiles, withTraffic } from '../recording/open-input.js';
 import { buildReport } from '../report/build.js';
 import type { ReportContext } from '../report/context.js';
+import { DEFAULT_THRESHOLDS, type Thresholds } from '../report/findings/thresholds.js';
 import type { Report, ReportQuery } from '../report/report.js';
 import { topologyShards } from '../report/shards.js';
 import { SECOND_MS } from '../tally/bucket.js';

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { formatDuration } from '../config/units.js';
+import { formatDuration } from '../input/units.js';
 import type { Report } from '../report/report.js';
 import { paragraph, spaced } from '../terminal/paragraph.js';
 import type { Screen } from '../terminal/screen.js';

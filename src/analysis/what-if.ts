@@ -2,10 +2,10 @@ import { pickHotKeys } from '../cache/automatic.js';
 import { RuleSet } from '../cache/rules.js';
 import { type HotKeyRule, MAX_PATTERN_LENGTH } from '../cache/settings.js';
 import type { RuleStatus } from '../cache/status.js';
-import { formatDuration } from '../config/units.js';
-import { judgeSharding, type ShardingVerdict } from '../findings/sharding.js';
+import { formatDuration } from '../input/units.js';
 import { exactGlob } from '../keys/glob.js';
 import { unspell } from '../keys/spelling.js';
+import { judgeSharding, type ShardingVerdict } from '../report/findings/sharding.js';
 import type { Report } from '../report/report.js';
 
 /** A key that no finding names is worth a rule from this share of all ops, at this average rate. */

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
-import { readInteger } from '../config/integer.js';
-import { parseDuration, parseSize } from '../config/units.js';
+import { readInteger } from '../input/integer.js';
+import { parseDuration, parseSize } from '../input/units.js';
 
 /** Turns a parser that throws into one whose message commander prints beside the flag's name. */
 export function argumentOf<Value>(parse: (text: string) => Value): (text: string) => Value {

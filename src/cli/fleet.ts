@@ -1,5 +1,5 @@
 import type { AdminClient } from '../admin/client.js';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 
 export interface FleetAnswers<Answer> {
   answers: Answer[];

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { hideCredentials } from '../config/layer.js';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 import { asText } from '../terminal/screen.js';
 
 const EXIT_FAILED = 1;

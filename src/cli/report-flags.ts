@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { type Moment, parseMoment } from '../config/moment.js';
-import { parseDuration } from '../config/units.js';
+import { type Moment, parseMoment } from '../input/moment.js';
+import { parseDuration } from '../input/units.js';
 import { SLOT_COUNT } from '../keys/digest.js';
 import type { Ranking, ReportQuery } from '../report/report.js';
 import { argumentOf, integerArgument } from './arguments.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { readInteger } from './integer.js';
+import { readInteger } from '../input/integer.js';
+import { parseDuration, parseSize } from '../input/units.js';
 import { isTree } from './layer.js';
-import { parseDuration, parseSize } from './units.js';
 
 // The kinds of setting. Each reads text, which is what flags, variables and the file give.
 

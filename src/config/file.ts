@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import { UsageError } from '../input/usage-error.js';
 import { expandShorthands, formatPath, isTree, type Layer, type Path, type Tree } from './layer.js';
-import { UsageError } from './usage-error.js';
 
 const MAX_FILE_BYTES = 2 * 1024 * 1024;
 /** Resolving each one walks the whole document. */

@@ -1,4 +1,4 @@
-import { UsageError } from './usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 
 export type Path = readonly PropertyKey[];
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { MAX_RULES, MAX_SHARED_REPLY_BYTES } from '../cache/settings.js';
-import { DEFAULT_THRESHOLDS } from '../findings/thresholds.js';
 import { DEFAULT_METRICS_SETTINGS, MAX_METRIC_KEYS } from '../monitoring/settings.js';
 import { DEFAULT_CAPTURE, DEFAULT_FLIGHT, DEFAULT_ROTATION } from '../recording/settings.js';
+import { DEFAULT_THRESHOLDS } from '../report/findings/thresholds.js';
 import { DEFAULT_TOPOLOGY_SETTINGS, SENTINEL_PORT } from '../topology/settings.js';
 import { MAX_PORT, parseAddress, splitHostPort } from '../upstream/address.js';
 import { DEFAULT_UPSTREAM, DEFAULT_UPSTREAM_TLS, parseEndpoint } from '../upstream/endpoint.js';

@@ -1,8 +1,8 @@
 import type { AutomaticRuleSettings, HotKeyRule } from '../cache/settings.js';
-import type { Thresholds } from '../findings/thresholds.js';
 import type { AlertSettings, MetricsSettings } from '../monitoring/settings.js';
 import type { EngineSettings } from '../proxy/contract.js';
 import type { CaptureSettings, FlightSettings, RotationSettings } from '../recording/settings.js';
+import type { Thresholds } from '../report/findings/thresholds.js';
 import type { TopologySettings } from '../topology/settings.js';
 import type { HostPort, Location } from '../upstream/address.js';
 import type { Endpoint, UpstreamTlsSettings } from '../upstream/endpoint.js';

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { formatDuration } from '../config/units.js';
+import { formatDuration } from '../input/units.js';
 import type { Finding } from '../report/report.js';
 import type { AlertSettings } from './settings.js';
 import { Webhook } from './webhook.js';

@@ -1,5 +1,3 @@
-import { diagnose } from '../findings/diagnose.js';
-import type { Evidence } from '../findings/evidence.js';
 import { SECOND_MS, type Span } from '../tally/bucket.js';
 import { CommandLoad } from '../tally/command-counter.js';
 import type { Steps } from '../tally/jobs.js';
@@ -7,6 +5,8 @@ import type { Quota } from '../tally/quotas.js';
 import type { Ring, RingView } from '../tally/ring.js';
 import type { SpanSums } from '../tally/span-sums.js';
 import type { ReportContext } from './context.js';
+import { diagnose } from './findings/diagnose.js';
+import type { Evidence } from './findings/evidence.js';
 import { Layout } from './layout.js';
 import { busiestFirst, cut, ranked } from './order.js';
 import type { CommandRow, Report, ReportQuery, ShardRow, SlotRow, TimelinePoint } from './report.js';

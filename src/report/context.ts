@@ -1,8 +1,8 @@
 import type { CacheStatus } from '../cache/status.js';
-import type { RemedyFlags } from '../findings/evidence.js';
-import type { Thresholds } from '../findings/thresholds.js';
 import type { WatchedKey } from '../tally/watch-list.js';
 import type { Topology } from '../topology/topology.js';
+import type { RemedyFlags } from './findings/evidence.js';
+import type { Thresholds } from './findings/thresholds.js';
 import type { ShardRow } from './report.js';
 import type { Shard } from './shards.js';
 

@@ -1,10 +1,10 @@
 import { mergeCacheStatus } from '../cache/status.js';
-import { diagnose, worstFirst } from '../findings/diagnose.js';
-import { type Evidence, total } from '../findings/evidence.js';
-import { hashTagOf, ruleCovering } from '../findings/remedies.js';
 import { SECOND_MS } from '../tally/bucket.js';
 import { roundDown } from '../tally/resolution.js';
 import type { ReportContext } from './context.js';
+import { diagnose, worstFirst } from './findings/diagnose.js';
+import { type Evidence, total } from './findings/evidence.js';
+import { hashTagOf, ruleCovering } from './findings/remedies.js';
 import { busiestFirst, cut, ranked } from './order.js';
 import type { KeyRow, Latency, Load, Report, ReportQuery, SlotRow, TimelinePoint } from './report.js';
 import { SHARES_PER_KEY } from './rows.js';

@@ -1,4 +1,3 @@
-import type { FamilyEvidence, KeyEvidence, TtlEvidence } from '../findings/evidence.js';
 import { spell } from '../keys/spelling.js';
 import { eachShare } from '../tally/breakdown.js';
 import type { PackedBreakdown, PackedTable } from '../tally/bucket.js';
@@ -7,6 +6,7 @@ import type { Steps } from '../tally/jobs.js';
 import { Column, Head } from '../tally/row-layout.js';
 import { nameOf } from '../tally/table.js';
 import { readTtlRow } from '../tally/ttl-tracker.js';
+import type { FamilyEvidence, KeyEvidence, TtlEvidence } from './findings/evidence.js';
 import { busiestFirst } from './order.js';
 import type { ClientRow, Latency } from './report.js';
 

@@ -1,4 +1,3 @@
-import type { Evidence, ShardEvidence, SlotEvidence } from '../findings/evidence.js';
 import { KeyDigest, SLOT_COUNT } from '../keys/digest.js';
 import { spell } from '../keys/spelling.js';
 import { SECOND_MS, type Span, type TableName } from '../tally/bucket.js';
@@ -10,6 +9,7 @@ import { Head } from '../tally/row-layout.js';
 import { sumSlots } from '../tally/slot-counts.js';
 import { nameOf } from '../tally/table.js';
 import type { MergeOptions } from '../tally/table-merger.js';
+import type { Evidence, ShardEvidence, SlotEvidence } from './findings/evidence.js';
 import type { Layout } from './layout.js';
 import type { Ranking } from './report.js';
 import { clientReader, familyReader, keyReader, type Merged, readRows, ttlReader } from './rows.js';

@@ -1,6 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import type { ListenTlsSettings } from '../config/settings.js';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 import { readPem } from '../upstream/upstream.js';
 
 /** The contents of the listeners' PEM files. */

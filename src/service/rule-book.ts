@@ -1,5 +1,5 @@
 import { type HotKeyRule, MAX_RULES } from '../cache/settings.js';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 import { Glob, globBytes } from '../keys/glob.js';
 
 interface Entry {

@@ -1,5 +1,5 @@
 import type { CacheCounts, CachedKeyStatus, CacheStatus, RuleStatus } from '../cache/status.js';
-import { formatDuration } from '../config/units.js';
+import { formatDuration } from '../input/units.js';
 import { countOf, formatBytes, formatCount, formatShare } from '../text/numbers.js';
 import { paragraph, spaced } from './paragraph.js';
 import type { Screen } from './screen.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 import type { Upstream } from '../upstream/upstream.js';
 import { serverWithReplicas } from './info.js';
 import { DENIED_POLL_MS, Links } from './links.js';

@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from 'node:querystring';
-import { UsageError } from '../config/usage-error.js';
+import { UsageError } from '../input/usage-error.js';
 import { parseAddress } from './address.js';
 
 /** A server and the proxy's own way in. It holds a password: log its `address`, never the whole. */

@@ -6,7 +6,7 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { singleLayer } from '../../src/config/layer.js';
 import { loadSettings } from '../../src/config/load.js';
 import { FILE_KEYS } from '../../src/config/schema.js';
-import { UsageError } from '../../src/config/usage-error.js';
+import { UsageError } from '../../src/input/usage-error.js';
 import { fuzzSettings } from '../support/fuzz.js';
 import { PROJECT_ROOT, runCli } from '../support/heatsink.js';
 import { scratchFolder } from '../support/process.js';

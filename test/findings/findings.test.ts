@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import t from 'tap';
-import { judgeSharding } from '../../src/findings/sharding.js';
-import { DEFAULT_THRESHOLDS } from '../../src/findings/thresholds.js';
 import { slotOf } from '../../src/keys/digest.js';
 import { Glob, globBytes } from '../../src/keys/glob.js';
+import { judgeSharding } from '../../src/report/findings/sharding.js';
+import { DEFAULT_THRESHOLDS } from '../../src/report/findings/thresholds.js';
 import { ReplyKind, Source } from '../../src/traffic/op.js';
 import { seededRandom } from '../support/random.js';
 import { NODE, Traffic } from '../support/traffic.js';

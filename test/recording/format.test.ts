@@ -5,8 +5,9 @@ import fc from 'fast-check';
 import t from 'tap';
 import { BlockKind, FILE_HEADER, FILE_MAGIC, frameBlock, MAX_PAYLOAD_BYTES } from '../../src/recording/block.js';
 import { ReplyKind, Source, TtlEffect } from '../../src/traffic/op.js';
+import { fuzzSettings } from '../support/fuzz.js';
 import { PROJECT_ROOT, runCli } from '../support/heatsink.js';
-import { blocksOf, describe, fileOf, fuzz, opOf, readBack, START_MS, saved } from './support.js';
+import { blocksOf, describe, fileOf, opOf, readBack, START_MS, saved } from './support.js';
 
 const FIXTURE = readFileSync(join(PROJECT_ROOT, 'test/fixtures/format-1.hsr'));
 const FAST = { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } };
@@ -73,7 +74,7 @@ t.test('every field of any op survives a round trip', async (t) => {
     const read = await readBack(fileOf(await blocksOf(ops, { values: true })), { chunkBytes });
     return JSON.stringify([read.ops, read.warnings]) === JSON.stringify([ops.flat().map(describe), []]);
   });
-  await t.resolves(fc.assert(survives, fuzz(60)));
+  await t.resolves(fc.assert(survives, fuzzSettings(60)));
 });
 
 t.test('values need asking for, and credentials are never kept', async (t) => {
@@ -189,7 +190,7 @@ t.test('a block that inflates too far, or holds nonsense, is reported and passed
     const read = await readBack(fileOf([opsBlock(Buffer.concat([start.subarray(0, kept), rest]), { ops: 100 }), good]));
     return read.damaged && keysOf(read).includes('good');
   });
-  await t.resolves(fc.assert(isPassedOver, fuzz(200)));
+  await t.resolves(fc.assert(isPassedOver, fuzzSettings(200)));
 });
 
 t.test('the command line tells a cut, damage and a newer version apart', async (t) => {

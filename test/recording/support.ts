@@ -17,7 +17,6 @@ import { runCli } from '../support/heatsink.js';
 import { scratchFolder } from '../support/process.js';
 
 export const START_MS = 1_700_000_000_000;
-export const fuzz = (runs: number) => ({ seed: 6, numRuns: Number(process.env.FUZZ_RUNS ?? runs) });
 const commands = new CommandTable();
 
 /** An op as the proxy would finish it. Arguments are latin1; a string is split at its spaces. */

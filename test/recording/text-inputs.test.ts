@@ -2,9 +2,10 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import t from 'tap';
 import { encodeCommand } from '../../src/resp/encode.js';
+import { fuzzSettings } from '../support/fuzz.js';
 import { connectRaw } from '../support/raw-client.js';
 import { startRedis } from '../support/redis.js';
-import { fuzz, readBack, START_MS } from './support.js';
+import { readBack, START_MS } from './support.js';
 
 const line = (args, origin = '0 10.0.0.9:5000') => `1700000000.000250 [${origin}] ${args}\n`;
 const argsOf = ({ ops }) => ops.map(({ args }) => args);
@@ -19,7 +20,15 @@ t.test("a real server's MONITOR gives back the exact bytes", async (t) => {
   await redis.direct.ping();
   const [monitor, client] = await Promise.all([connectRaw(t, redis.port, 'MONITOR'), connectRaw(t, redis.port)]);
   const everyByte = String.fromCharCode(...Array.from({ length: 256 }, (_, byte) => byte));
-  const names = ['', '] "', 'back\\', '\\x41', everyByte, line('"GET" "fake"'), ...fc.sample(awkward, fuzz(200))];
+  const names = [
+    '',
+    '] "',
+    'back\\',
+    '\\x41',
+    everyByte,
+    line('"GET" "fake"'),
+    ...fc.sample(awkward, fuzzSettings(200)),
+  ];
   const sent = names.map((name) => ['SET', name, name]);
   await client.pipeline(...sent, ['EVAL', "return redis.call('incr', KEYS[1])", '1', 'n']);
   const log = `+OK\r\n${(await monitor.frames(sent.length + 2)).join('')}`;
@@ -96,7 +105,7 @@ t.test('unreadable lines are counted, and never quoted', async (t) => {
     const { ops } = await readBack(line('"GET" "first"') + text + line('"GET" "last"'));
     return ops[0].args[1] === 'first' && ops.at(-1).args[1] === 'last';
   });
-  await t.resolves(fc.assert(sparesTheRest, fuzz(200)));
+  await t.resolves(fc.assert(sparesTheRest, fuzzSettings(200)));
 });
 
 t.test('logs and streams give values only when asked, and credentials never', async (t) => {
@@ -122,7 +131,7 @@ t.test('a RESP stream reads the same however it is split', async (t) => {
     });
     return JSON.stringify([argsOf(read), read.warnings]) === JSON.stringify([items.filter(Array.isArray), []]);
   });
-  await t.resolves(fc.assert(isWhole, fuzz(300)));
+  await t.resolves(fc.assert(isWhole, fuzzSettings(300)));
 });
 
 t.test('an append-only file gives its databases and times, and says where it goes wrong', async (t) => {

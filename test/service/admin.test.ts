@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { AdminClient } from '../../src/admin/client.js';
-import { UsageError } from '../../src/config/usage-error.js';
+import { UsageError } from '../../src/input/usage-error.js';
 import { splitHostPort } from '../../src/upstream/address.js';
 import { runCli, startProxy } from '../support/heatsink.js';
 import { freePort } from '../support/ports.js';

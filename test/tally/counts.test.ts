@@ -7,10 +7,11 @@ import { NameIndex } from '../../src/tally/name-index.js';
 import { addSlots, busySlots, packSlots, sumSlots } from '../../src/tally/slot-counts.js';
 import { MAX_WATCHED_KEYS, withWatched } from '../../src/tally/watch-list.js';
 import { ReplyKind, Source, UNKNOWN_LATENCY } from '../../src/traffic/op.js';
+import { fuzzSettings } from '../support/fuzz.js';
 import { seededRandom, zipfRanks } from '../support/random.js';
 import { makeOp, NODE, START_MS, Traffic } from '../support/traffic.js';
 
-const RUNS = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 30) };
+const RUNS = fuzzSettings(30);
 /** More distinct keys than a second's table holds. */
 const FLOOD = 30_000;
 

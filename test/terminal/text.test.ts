@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import stringWidth from 'string-width';
 import t from 'tap';
-import { parseMoment } from '../../src/config/moment.js';
+import { parseMoment } from '../../src/input/moment.js';
 import { spell } from '../../src/keys/spelling.js';
 import { columnChart, ratesOver } from '../../src/terminal/chart.js';
 import { asText } from '../../src/terminal/screen.js';
@@ -10,9 +10,10 @@ import { type Column, renderTable } from '../../src/terminal/table.js';
 import { countOf, formatBytes, formatCompact, formatLatency, formatRate, formatShare } from '../../src/text/numbers.js';
 import { shellCommand } from '../../src/text/shell.js';
 import { formatDateTime, formatSpan } from '../../src/text/time.js';
+import { fuzzSettings } from '../support/fuzz.js';
 
 process.env.TZ = 'America/New_York';
-const fuzz = { seed: 7, numRuns: Number(process.env.FUZZ_RUNS ?? 150) };
+const fuzz = fuzzSettings(150);
 const PIPE = { width: Number.POSITIVE_INFINITY, color: false };
 
 t.test('figures change unit before they would need a fourth digit', async (t) => {

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { UsageError } from '../../src/config/usage-error.js';
+import { UsageError } from '../../src/input/usage-error.js';
 import { formatAddress, parseAddress, splitAddress } from '../../src/upstream/address.js';
 import { parseEndpoint } from '../../src/upstream/endpoint.js';
+import { fuzzSettings } from '../support/fuzz.js';
 
-const FUZZ = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
+const FUZZ = fuzzSettings(300);
 
 t.test('an upstream is read as people write it', async (t) => {
   const cases = {

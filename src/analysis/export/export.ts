@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { extname } from 'node:path';
-import { UsageError } from '../../config/usage-error.js';
+import { UsageError } from '../../input/usage-error.js';
 import { createPrivateFile, explainFileError } from '../../recording/private-file.js';
 import type { TrafficReader } from '../../recording/traffic-reader.js';
 import { type Row, type RowFormat, rowOf } from './row.js';

@@ -4,7 +4,7 @@ import { type Analysis, analyze } from '../../analysis/analyze.js';
 import { renderWhatIf } from '../../analysis/what-if-view.js';
 import { CONFIG_FLAG } from '../../config/flags.js';
 import { loadSettings } from '../../config/load.js';
-import { UsageError } from '../../config/usage-error.js';
+import { UsageError } from '../../input/usage-error.js';
 import { createPrivateFile } from '../../recording/private-file.js';
 import { spaced } from '../../terminal/paragraph.js';
 import { renderReport } from '../../terminal/report.js';

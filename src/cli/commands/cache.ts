@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import type { AdminClient } from '../../admin/client.js';
 import type { Serve } from '../../cache/settings.js';
 import { type CacheStatus, mergeCacheStatus } from '../../cache/status.js';
-import { formatDuration } from '../../config/units.js';
+import { formatDuration } from '../../input/units.js';
 import { asText, printJson, printLines, screenOf } from '../../terminal/screen.js';
 import { durationArgument, integerArgument } from '../arguments.js';
 import { askFleet, throwIfAny } from '../fleet.js';

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { parseDuration } from '../../config/units.js';
+import { parseDuration } from '../../input/units.js';
 import { expireKeys } from '../../keyspace/expire.js';
 import type { Databases } from '../../keyspace/scanner.js';
 import { renderExpire } from '../../keyspace/views/expire.js';

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
-import { formatDuration, parseDuration } from '../../config/units.js';
+import { formatDuration, parseDuration } from '../../input/units.js';
 import { download } from '../../recording/download.js';
 import { RecordingFile, type RecordingSummary } from '../../recording/recording-file.js';
 import { DEFAULT_ROTATION } from '../../recording/settings.js';

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
-import { UsageError } from '../../config/usage-error.js';
+import { UsageError } from '../../input/usage-error.js';
 import type { Databases } from '../scanner.js';
 
 const TOTALS = z.object({ keys: z.number(), bytes: z.number(), withoutTtl: z.number() });

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { UsageError } from '../../config/usage-error.js';
+import { UsageError } from '../../input/usage-error.js';
 import { slotOf } from '../../keys/digest.js';
 import { type SlotRange, slotOwners } from '../../keys/slots.js';
 import { spell } from '../../keys/spelling.js';

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import { formatDuration, parseDuration } from '../../../config/units.js';
+import { formatDuration, parseDuration } from '../../../input/units.js';
 import type { Report, ReportQuery } from '../../../report/report.js';
 import { takeTokenFromAddress } from './token.js';
 

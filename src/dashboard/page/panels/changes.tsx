@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { formatDuration } from '../../../config/units.js';
+import { formatDuration } from '../../../input/units.js';
 import { callApi, describeFailure, needsToken } from '../data/api.js';
 import type { KeyName } from '../data/source.js';
 import { TokenForm } from './token-form.js';

@@ -1,5 +1,5 @@
-import type { Finding } from '../report/report.js';
-import { countOf, formatBytes, formatShare } from '../text/numbers.js';
+import { countOf, formatBytes, formatShare } from '../../text/numbers.js';
+import type { Finding } from '../report.js';
 import { type Circumstances, type Evidence, type KeyEvidence, rateOf, total } from './evidence.js';
 import { isMostlyRead, nameOfKey, readRemedy, splitRemedy } from './hot-keys.js';
 import { quoted } from './remedies.js';

@@ -1,8 +1,8 @@
-import { familyOf } from '../keys/digest.js';
-import { exactGlob } from '../keys/glob.js';
-import { unspell } from '../keys/spelling.js';
-import type { Finding } from '../report/report.js';
-import { formatCount, formatRate, formatShare } from '../text/numbers.js';
+import { familyOf } from '../../keys/digest.js';
+import { exactGlob } from '../../keys/glob.js';
+import { unspell } from '../../keys/spelling.js';
+import { formatCount, formatRate, formatShare } from '../../text/numbers.js';
+import type { Finding } from '../report.js';
 import {
   busiest,
   type Circumstances,

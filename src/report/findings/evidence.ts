@@ -1,6 +1,6 @@
-import type { CacheStatus } from '../cache/status.js';
-import type { FamilyRow, KeyRow, Report, ShardRow, SlotRow } from '../report/report.js';
-import type { Topology } from '../topology/topology.js';
+import type { CacheStatus } from '../../cache/status.js';
+import type { Topology } from '../../topology/topology.js';
+import type { FamilyRow, KeyRow, Report, ShardRow, SlotRow } from '../report.js';
 import type { Thresholds } from './thresholds.js';
 
 interface Rated {

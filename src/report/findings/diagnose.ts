@@ -1,4 +1,4 @@
-import type { Finding } from '../report/report.js';
+import type { Finding } from '../report.js';
 import type { Circumstances, Evidence } from './evidence.js';
 import { keysCalls, ttlLeaks } from './habits.js';
 import { bandwidthHogs, bigReplies } from './heavy-keys.js';

@@ -1,5 +1,5 @@
-import type { Finding } from '../report/report.js';
-import { countOf } from '../text/numbers.js';
+import { countOf } from '../../text/numbers.js';
+import type { Finding } from '../report.js';
 import { busiest, type Circumstances, type Evidence } from './evidence.js';
 import { advise, databaseFlags, familyGlob, quoted, quotedIn } from './remedies.js';
 

@@ -1,5 +1,5 @@
-import type { Finding } from '../report/report.js';
-import { formatRate, formatShare } from '../text/numbers.js';
+import { formatRate, formatShare } from '../../text/numbers.js';
+import type { Finding } from '../report.js';
 import { busiest, type Circumstances, type Evidence, type ShardEvidence, total } from './evidence.js';
 import { advise, type Remedy } from './remedies.js';
 import { judgeSharding } from './sharding.js';

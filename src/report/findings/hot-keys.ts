@@ -1,6 +1,6 @@
-import { exactGlob } from '../keys/glob.js';
-import type { Finding } from '../report/report.js';
-import { formatBytes, formatCount, formatRate, formatShare } from '../text/numbers.js';
+import { exactGlob } from '../../keys/glob.js';
+import { formatBytes, formatCount, formatRate, formatShare } from '../../text/numbers.js';
+import type { Finding } from '../report.js';
 import {
   busiest,
   type Circumstances,

@@ -1,4 +1,4 @@
-import { formatShare } from '../text/numbers.js';
+import { formatShare } from '../../text/numbers.js';
 
 /** Moving slots is worth it if it can take at least this share of the load off the busiest shard. */
 const WORTHWHILE = 0.25;

@@ -1,8 +1,8 @@
-import { type HotKeyRule, MAX_PATTERN_LENGTH, MAX_SHARED_REPLY_BYTES, type Serve } from '../cache/settings.js';
-import { exactGlob, Glob, globBytes } from '../keys/glob.js';
-import { unspell } from '../keys/spelling.js';
-import type { Finding } from '../report/report.js';
-import { shellCommand } from '../text/shell.js';
+import { type HotKeyRule, MAX_PATTERN_LENGTH, MAX_SHARED_REPLY_BYTES, type Serve } from '../../cache/settings.js';
+import { exactGlob, Glob, globBytes } from '../../keys/glob.js';
+import { unspell } from '../../keys/spelling.js';
+import { shellCommand } from '../../text/shell.js';
+import type { Finding } from '../report.js';
 import type { Circumstances } from './evidence.js';
 
 export type Remedy = Pick<Finding, 'remedy' | 'command'>;

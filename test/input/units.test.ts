@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { formatDuration, parseDuration, parseSize } from '../../src/config/units.js';
+import { formatDuration, parseDuration, parseSize } from '../../src/input/units.js';
 import { fuzzSettings } from '../support/fuzz.js';
 
 t.test('durations as people type them', async (t) => {
