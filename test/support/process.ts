@@ -29,9 +29,10 @@ export interface LaunchOptions {
 
 /** Starts a program, gathering its output. It keeps the tests' own state folder and none of tap's loaders. */
 export function launch(program: string, args: (string | number)[], { env, cwd, input }: LaunchOptions = {}) {
-  const child = spawn(program, args.map(String), {
+  // tap adds its loaders to whatever `spawn` is given, so they are taken out one step later.
+  const child = spawn('/usr/bin/env', [`NODE_OPTIONS=${env?.NODE_OPTIONS ?? ''}`, program, ...args.map(String)], {
     cwd,
-    env: { ...process.env, NODE_OPTIONS: '', XDG_STATE_HOME: scratchRoot, ...env },
+    env: { ...process.env, XDG_STATE_HOME: scratchRoot, ...env },
   });
   running.add(child);
   const output = { stdout: '', stderr: '' };

@@ -18,7 +18,7 @@ export async function onTerminal(owner: Owner, args: (string | number)[], { colu
   const command = shellCommand([
     'sh',
     '-c',
-    'echo $$ >pid; exec "$@"',
+    'unset NODE_OPTIONS; echo $$ >pid; exec "$@"',
     'sh',
     process.execPath,
     CLI,
