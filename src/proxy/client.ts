@@ -3,6 +3,7 @@ import { clock, TICK_MS, TICKS_PER_SECOND } from '../lanes/clock.js';
 import { Outlet } from '../lanes/outlet.js';
 import { type Context, MAX_UNREAD_BYTES } from './context.js';
 import type { Destination } from './contract.js';
+import { DirectSocket } from './direct-socket.js';
 import { Home, type HomeListener } from './home.js';
 import { Pairing } from './pairing.js';
 import { Router } from './router.js';
@@ -65,7 +66,8 @@ export class Client implements HomeListener {
       () => this.proceed(),
       (error) => this.onFault(error),
     );
-    socket.on('data', (chunk: Buffer) => this.onData(chunk));
+    if (socket instanceof DirectSocket) socket.onBytes = (inbox, length) => this.onData(this.keep(inbox, length));
+    else socket.on('data', (chunk: Buffer) => this.onData(chunk));
     socket.on('drain', () => this.reconsider());
     socket.on('end', () => this.onInputEnd());
     // 'close' follows, and says all that matters.
@@ -145,6 +147,14 @@ export class Client implements HomeListener {
     this.outlet.flush();
     this.context.log.error({ err: error, client: this.session.label }, 'closed a client after an internal error');
     this.destroy();
+  }
+
+  /** A piece of Node's buffer pool keeps a whole slab alive, so a client holds one at most. */
+  private keep(inbox: Buffer, length: number): Buffer {
+    const holdsNone = this.router.backlog.bytes === 0 && this.home.pairing.isIdle && !this.session.inMulti;
+    const chunk = holdsNone ? Buffer.allocUnsafe(length) : Buffer.allocUnsafeSlow(length);
+    chunk.set(new Uint8Array(inbox.buffer, 0, length));
+    return chunk;
   }
 
   private onData(chunk: Buffer): void {

@@ -2,6 +2,7 @@ import cluster from 'node:cluster';
 import { chmodSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
 import { createServer as createTlsServer, Server as TlsServer } from 'node:tls';
+import { DirectSocket } from '../proxy/direct-socket.js';
 import type { Location } from '../upstream/address.js';
 import { KEEP_ALIVE_MS } from '../upstream/upstream.js';
 import type { Certificates } from './certificates.js';
@@ -26,9 +27,7 @@ export class Listeners {
   ) {}
 
   async open(location: Location, socketMode?: number): Promise<void> {
-    const server = this.certificates ? this.tlsServer(this.certificates) : createServer(SOCKET_OPTIONS, this.onClient);
-    if (this.maxSockets < Number.POSITIVE_INFINITY)
-      server.prependListener('connection', (socket) => this.count(socket));
+    const server = this.certificates ? this.tlsServer(this.certificates) : this.plainServer();
     await listen(server, location, 'clients');
     if ('path' in location && socketMode !== undefined) chmodSync(location.path, socketMode);
     // Running out of file descriptors comes this way. The server keeps listening.
@@ -50,6 +49,7 @@ export class Listeners {
   }
 
   private count(socket: Socket): void {
+    if (this.maxSockets === Number.POSITIVE_INFINITY) return;
     this.sockets++;
     socket.once('close', () => this.sockets--);
     if (this.sockets <= this.maxSockets) return;
@@ -57,10 +57,21 @@ export class Listeners {
     socket.destroy();
   }
 
+  private plainServer(): Server {
+    return createServer({ ...SOCKET_OPTIONS, pauseOnConnect: true }, (accepted) => {
+      const socket = new DirectSocket(accepted);
+      this.count(socket);
+      this.onClient(socket);
+    });
+  }
+
   private tlsServer(certificates: Certificates): TlsServer {
     const requestCert = certificates.ca !== undefined;
     const options = { ...SOCKET_OPTIONS, ...certificates, requestCert, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
-    return createTlsServer(options, this.onClient).on('tlsClientError', (error, socket) => {
+    const server = createTlsServer(options, this.onClient).prependListener('connection', (socket) =>
+      this.count(socket),
+    );
+    return server.on('tlsClientError', (error, socket) => {
       const { code, reason } = error as NodeJS.ErrnoException & { reason?: string };
       const cause = socket.authorizationError ?? reason;
       // A TCP health check hangs up without a word.
