@@ -1,5 +1,5 @@
-import { type ActiveRule, addHit, type Holding, type HotKey } from '../cache/hot-key.js';
-import { type CacheSettings, refillIntervalMs } from '../cache/settings.js';
+import { type ActiveRule, addHits, type Holding, type HotKey } from '../cache/hot-key.js';
+import { type CacheSettings, CHECK_AHEAD_AT, refillIntervalMs } from '../cache/settings.js';
 
 /** A read of keys that are all under a rule. */
 export interface ModelRead {
@@ -44,10 +44,10 @@ export class CacheModel {
       rule.counts.misses++;
       return;
     }
-    addHit(rule.counts, replyBytes);
-    for (const key of keys) key.noteHit(replyBytes / keys.length);
+    addHits(rule.counts, 1, replyBytes);
+    for (const key of keys) key.noteHits(1, replyBytes / keys.length);
     const needsChecks = rule.maxStaleMs < refillIntervalMs(rule.maxStaleMs);
-    if (!needsChecks || nowMs - entry.vouchedAt <= rule.maxStaleMs / 2) return;
+    if (!needsChecks || nowMs - entry.vouchedAt <= rule.maxStaleMs * CHECK_AHEAD_AT) return;
     entry.vouchedAt = nowMs;
     // One check covers all the keys that ask during a round trip.
     if (nowMs - this.lastCheckAt < Math.min(roundTripMs, LONGEST_CHECK_MS)) return;

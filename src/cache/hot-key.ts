@@ -32,9 +32,9 @@ export class HotKey {
     readonly rule: ActiveRule,
   ) {}
 
-  noteHit(savedBytes: number): void {
-    this.backOff.noteHit();
-    addHit(this.counts, savedBytes);
+  noteHits(hits: number, replyBytes: number): void {
+    this.backOff.noteHits(hits);
+    addHits(this.counts, hits, replyBytes);
   }
 
   /** Commands that Redis ran only to keep this key's answers fresh. */
@@ -68,8 +68,8 @@ export class HotKey {
   }
 }
 
-export function addHit(counts: CacheCounts, savedBytes: number): void {
-  counts.hits++;
-  counts.savedOps++;
-  counts.savedBytes += savedBytes;
+export function addHits(counts: CacheCounts, hits: number, replyBytes: number): void {
+  counts.hits += hits;
+  counts.savedOps += hits;
+  counts.savedBytes += hits * replyBytes;
 }

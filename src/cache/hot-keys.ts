@@ -4,7 +4,7 @@ import { spell, unspell } from '../keys/spelling.js';
 import { clock } from '../lanes/clock.js';
 import { sameBytes } from '../lanes/lane-read.js';
 import { type Op, Source } from '../traffic/op.js';
-import { type ActiveRule, addHit, HotKey } from './hot-key.js';
+import { type ActiveRule, addHits, HotKey } from './hot-key.js';
 import { Admission } from './payback.js';
 import { RuleSet } from './rules.js';
 import { AUTOMATIC_RULE, type HotKeyRule, refillIntervalMs } from './settings.js';
@@ -84,14 +84,14 @@ export class HotKeys {
   }
 
   /** Counts a finished read that `classify` gave a rule. */
-  count(read: RuledRead, rule: ActiveRule): void {
+  count(read: RuledRead, rule: ActiveRule, times: number): void {
     const isHit = read.source === Source.Cache || read.source === Source.Replica || read.source === Source.Copy;
-    if (isHit) addHit(rule.counts, read.replyBytes);
-    else rule.counts.misses++;
+    if (isHit) addHits(rule.counts, times, read.replyBytes);
+    else rule.counts.misses += times;
     for (let key = 0; key < read.keyCount; key++) {
       const hot = key === 0 ? read.hot : this.recordOf(read, key);
-      if (hot !== null && isHit) hot.noteHit(read.keyReplyBytes(key));
-      else if (hot !== null) hot.counts.misses++;
+      if (hot !== null && isHit) hot.noteHits(times, read.keyReplyBytes(key));
+      else if (hot !== null) hot.counts.misses += times;
     }
   }
 

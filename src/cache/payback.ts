@@ -19,8 +19,8 @@ export class WriteBackOff {
     return nowMs < this.pausedUntil;
   }
 
-  noteHit(): void {
-    this.hits++;
+  noteHits(hits: number): void {
+    this.hits += hits;
   }
 
   noteInvalidation(nowMs: number): void {

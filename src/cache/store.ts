@@ -7,7 +7,7 @@ import { type CachedAnswer, Entry } from './entry.js';
 import { type Fields, fieldsReadBy, limitToFieldDeadlines } from './field-deadlines.js';
 import type { HotKey } from './hot-key.js';
 import type { HotKeys, RuledRead } from './hot-keys.js';
-import { refillIntervalMs } from './settings.js';
+import { CHECK_AHEAD_AT, refillIntervalMs } from './settings.js';
 import type { Tracker } from './tracker.js';
 
 const REFUSED_FOR_MS = 1000;
@@ -61,9 +61,9 @@ export class Store {
 
   /** Called on a hit, so that while hits keep coming none has to wait for a check. */
   checkAhead({ lease, maxStaleMs }: CachedAnswer): void {
-    const halfway = clock.now - maxStaleMs / 2;
-    if (maxStaleMs === 0 || lease.vouchedAt >= halfway || this.tracker.refusal !== null) return;
-    if (maxStaleMs < refillIntervalMs(maxStaleMs)) this.tracker.checker.request(lease, halfway);
+    const due = clock.now - maxStaleMs * CHECK_AHEAD_AT;
+    if (maxStaleMs === 0 || lease.vouchedAt >= due || this.tracker.refusal !== null) return;
+    if (maxStaleMs < refillIntervalMs(maxStaleMs)) this.tracker.checker.request(lease, due);
   }
 
   private obstacle(maxStaleMs: number): string | null {

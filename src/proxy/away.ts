@@ -15,6 +15,8 @@ import type { SharedRoute } from './shared-route.js';
 const MAX_RETRIES = 2;
 /** With more than this gathered and not yet written, the reads go home, where replies can wait in Redis. */
 const MAX_GATHERED_BYTES = 32 * 1024 * 1024;
+/** Equal reads are served together while their replies come to no more than this. */
+const MAX_FOLDED_BYTES = 256 * 1024;
 
 enum Verdict {
   Serve,
@@ -82,10 +84,9 @@ export class AwayReads implements LaneOwner {
     this.firstUnsent = held.head;
     for (let left = count; left > 0; left--) {
       const request = held.shift();
-      request.owner = this;
-      request.progress = Progress.Unsent;
-      this.queue.push(request);
-      if (request.path === Path.Remedy) this.seekOffer(request, request.hot as HotKey, route);
+      this.enqueue(request, route);
+      if (request.times === 1 || mayStayFolded(request)) continue;
+      while (request.times > 1) this.enqueue(request.unfold(this.context.pool.take()), route);
     }
     this.context.scheduler.soon(this.task);
   }
@@ -95,6 +96,13 @@ export class AwayReads implements LaneOwner {
     this.gather(request.replyBytes);
     if (this.setback !== null) request.reply = null;
     this.context.scheduler.soon(this.task);
+  }
+
+  private enqueue(request: Request, route: SharedRoute): void {
+    request.owner = this;
+    request.progress = Progress.Unsent;
+    this.queue.push(request);
+    if (request.path === Path.Remedy) this.seekOffer(request, request.hot as HotKey, route);
   }
 
   private seekOffer(request: Request, hot: HotKey, route: SharedRoute): void {
@@ -192,13 +200,13 @@ export class AwayReads implements LaneOwner {
       const request = queue.shift();
       if (request.offer === null) this.serveReply(request, route);
       else this.serveOffer(request, request.offer, route);
-      room -= request.replyBytes;
+      room -= request.replyBytes * request.times;
       if (request.source !== Source.Cache) this.gatheredBytes = Math.max(0, this.gatheredBytes - request.replyBytes);
       if (room <= 0) {
         outlet.flush();
         room = MAX_UNREAD_BYTES - socket.writableLength;
       }
-      wireBytes += request.wireBytes;
+      wireBytes += request.wireBytes * request.times;
       this.context.observer.finish(request, session);
     }
     outlet.flush();
@@ -232,7 +240,7 @@ export class AwayReads implements LaneOwner {
   }
 
   private serveOffer(request: Request, offer: Answer, route: SharedRoute): void {
-    this.client.outlet.appendStable(offer.bytes);
+    for (let left = request.times; left > 0; left--) this.client.outlet.appendStable(offer.bytes);
     request.takeShape(offer.shape);
     // A fill counts as an uncached command: what follows it must not be older.
     this.answeredAt = Math.max(this.answeredAt, offer.receivedAt);
@@ -272,6 +280,11 @@ export class AwayReads implements LaneOwner {
     this.firstUnsent = null;
     this.setback = null;
   }
+}
+
+function mayStayFolded({ entry, times }: Request): boolean {
+  if (entry === null || entry.waiters !== null || entry.answer === null) return false;
+  return entry.answer.bytes.length * times <= MAX_FOLDED_BYTES;
 }
 
 function keepReply(request: Request): void {

@@ -8,7 +8,9 @@ const MAX_LARGE_READS = 32;
 /** The make-up of the requests at the front of a queue. Reused. */
 export class Batch {
   size = 0;
-  /** The reads at the front that may leave home, and how many of them have a remedy. */
+  /** Counts a folded request as all the reads that it stands for. */
+  ops = 0;
+  /** The requests at the front that may leave home, and how many of their ops have a remedy. */
   leadingReads = 0;
   leadingRemedies = 0;
   /** The same for the reads at the back. */
@@ -22,14 +24,15 @@ export class Batch {
   /** The batch ends before a request that must wait for home to be idle. */
   survey(queue: RequestQueue, largeKeys: LargeKeys): this {
     let size = 0;
+    let ops = 0;
     let reads = 0;
     let remedies = 0;
     let large = 0;
     this.leadingReads = -1;
-    for (let request = queue.head; request !== null && size < MAX_BATCH; request = request.next) {
+    for (let request = queue.head; request !== null && ops < MAX_BATCH; request = request.next) {
       if (request.path > Path.Home) {
         if (request.path === Path.Remedy && largeKeys.has(request) && ++large > MAX_LARGE_READS) break;
-        if (request.path === Path.Remedy) remedies++;
+        if (request.path === Path.Remedy) remedies += request.times;
         reads++;
       } else if (request.path === Path.IdleHome) {
         break;
@@ -39,9 +42,11 @@ export class Batch {
         remedies = 0;
       }
       size++;
+      ops += request.times;
     }
     if (this.leadingReads < 0) this.setLeading(reads, remedies);
     this.size = size;
+    this.ops = ops;
     this.trailingReads = reads;
     this.trailingRemedies = remedies;
     return this;

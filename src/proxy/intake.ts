@@ -5,6 +5,7 @@ import { RequestScanner } from '../resp/request-scanner.js';
 import { INCOMPLETE, MALFORMED } from '../resp/wire.js';
 import { identify } from '../traffic/identify.js';
 import type { Context } from './context.js';
+import { countRepeats } from './repeats.js';
 import { Path, type Request, type RequestQueue } from './request.js';
 
 const MAX_SHARED_REQUEST_BYTES = 64 * 1024;
@@ -29,7 +30,8 @@ export class Intake {
     return this.scanner.heldBytes;
   }
 
-  read(chunk: Buffer, held: RequestQueue): void {
+  /** With `mayFold`, a run of equal reads of a cached key becomes one request, as a client that multiplexes sends them. */
+  read(chunk: Buffer, held: RequestQueue, mayFold: boolean): void {
     const { pool, observer } = this.context;
     let at = 0;
     while (at < chunk.length && !this.isLost) {
@@ -45,6 +47,7 @@ export class Intake {
       at = end;
       if (request.argCount > 0) held.push(this.describe(request));
       else pool.give(request);
+      if (mayFold && request.path === Path.Remedy) at += this.fold(request, chunk);
       // The tail of a blank request stays loose, and must reach home like its start.
       this.isPartlySent &&= request.argCount === 0;
     }
@@ -57,6 +60,17 @@ export class Intake {
     this.looseBytes = 0;
     this.isPartlySent = this.unfinished !== null;
     return count;
+  }
+
+  /** Returns how many further bytes the read now covers. */
+  private fold(read: Request, chunk: Buffer): number {
+    const { start, end, wireBytes } = read;
+    const isPlain = read.bytes === chunk && wireBytes === end - start && read.keyCount === 1;
+    if (!isPlain || read.hot?.rule.serve !== 'cache' || this.context.largeKeys.has(read)) return 0;
+    const repeats = countRepeats(chunk, start, end);
+    read.times += repeats;
+    read.hot.recentReads += repeats;
+    return repeats * wireBytes;
   }
 
   private describe(request: Request): Request {

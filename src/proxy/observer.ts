@@ -11,6 +11,11 @@ import type { Session } from './session.js';
 /** About 36 minutes: the most that fits a small integer. */
 const MAX_LATENCY_US = 2 ** 31 - 1;
 
+function recordFolded(sink: OpSink, read: Request): void {
+  if (sink.recordMany) sink.recordMany(read, read.times);
+  else for (let left = read.times; left > 0; left--) sink.record(read);
+}
+
 /** Hands finished requests to the sinks once their replies are on their way, then back to the pool. */
 export class Observer {
   /** The longest argument that the sinks want kept. */
@@ -58,14 +63,17 @@ export class Observer {
     const { finished } = this;
     for (const sink of this.sinks) {
       try {
-        for (let request = finished.head; request !== null; request = request.next) sink.record(request);
+        for (let request = finished.head; request !== null; request = request.next) {
+          if (request.times === 1) sink.record(request);
+          else recordFolded(sink, request);
+        }
       } catch (error) {
         this.log.error({ err: error }, 'some ops went unobserved');
       }
     }
     while (finished.count > 0) {
       const request = finished.shift();
-      if (request.rule !== null) this.hotKeys.count(request, request.rule);
+      if (request.rule !== null) this.hotKeys.count(request, request.rule, request.times);
       this.largeKeys.note(request);
       this.pool.give(request);
     }

@@ -40,8 +40,10 @@ const MAX_POOLED_ARGS = 512;
 export class Request extends Op implements LaneRead, RuledRead {
   /** In whichever `RequestQueue` holds it. */
   next: Request | null = null;
-  /** Its bytes in the client's backlog. */
+  /** Its bytes in the client's backlog, for each of its `times`. */
   wireBytes = 0;
+  /** How many equal reads of a cached key it stands for. Only a hit serves them together; see `unfold`. */
+  times = 1;
   /** Its first bytes went home before it was complete. */
   isPartlySent = false;
   arrivedAt = 0;
@@ -74,6 +76,7 @@ export class Request extends Op implements LaneRead, RuledRead {
 
   override clear(): void {
     super.clear();
+    this.times = 1;
     this.path = Path.Home;
     this.repliesToSkip = 0;
     this.rule = null;
@@ -83,6 +86,24 @@ export class Request extends Op implements LaneRead, RuledRead {
     this.retries = 0;
     this.owner = null;
     this.reply = null;
+  }
+
+  /** Hands one of the reads that it stands for to a cleared request. */
+  unfold(copy: Request): Request {
+    this.times--;
+    copy.copyRequest(this);
+    copy.start = this.start;
+    copy.end = this.end;
+    copy.wireBytes = this.wireBytes;
+    copy.isPartlySent = false;
+    copy.arrivedAt = this.arrivedAt;
+    copy.wantedParts = this.wantedParts;
+    copy.signature = this.signature;
+    copy.path = this.path;
+    copy.rule = this.rule;
+    copy.hot = this.hot;
+    copy.retries = this.retries;
+    return copy;
   }
 
   takeShape(shape: ReplyShape): void {

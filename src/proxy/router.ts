@@ -77,7 +77,7 @@ export class Router implements AwayClient {
 
   receive(chunk: Buffer): void {
     this.backlog.push(chunk);
-    this.intake.read(chunk, this.held);
+    this.intake.read(chunk, this.held, this.session.provenReads > 0);
     if (this.intake.isLost) this.home.pairing.loseTrack();
   }
 
@@ -109,15 +109,15 @@ export class Router implements AwayClient {
     if (this.keys.isScanning) return false;
     if (away.queue.count > 0) return this.joinAway();
     if (held.head?.path === Path.IdleHome) return this.routeWhenIdle(held.head);
-    const { size, leadingReads, leadingRemedies, trailingReads, trailingRemedies, isAllReads } = batch.survey(
+    const { size, ops, leadingReads, leadingRemedies, trailingReads, trailingRemedies, isAllReads } = batch.survey(
       held,
       context.largeKeys,
     );
     if (!this.session.mayShare || this.mustFlush || this.finder.wasRefused) return this.sendHome(size);
     // Splitting a batch costs a round trip, so it is done only to serve most of it.
-    if (leadingRemedies > (isAllReads ? 0 : size / 2)) return this.sendAway(leadingReads);
+    if (leadingRemedies > (isAllReads ? 0 : ops / 2)) return this.sendAway(leadingReads);
     if (isAllReads) return this.routePlainReads(size);
-    return this.sendHome(trailingRemedies > size / 2 ? size - trailingReads : size);
+    return this.sendHome(trailingRemedies > ops / 2 ? size - trailingReads : size);
   }
 
   private routePlainReads(count: number): boolean {
@@ -169,7 +169,8 @@ export class Router implements AwayClient {
     const { pairing } = this.home;
     for (let left = count; left > 0; left--) {
       const request = this.held.shift();
-      this.homeboundBytes += request.wireBytes;
+      this.homeboundBytes += request.wireBytes * request.times;
+      while (request.times > 1) pairing.expect(request.unfold(this.context.pool.take()));
       pairing.expect(request);
     }
     return true;

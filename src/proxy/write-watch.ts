@@ -22,6 +22,10 @@ export class WriteWatch {
 
   begin(request: Request): void {
     request.writeScope = writeScopeOf(request);
+    // While nothing is cached, a brief write is not worth the ledger's cache miss for each key.
+    if (request.writeScope === WriteScope.NamedKeys && !this.hotKeys.active && !request.command.blocking) {
+      request.writeScope = WriteScope.AnyKey;
+    }
     if (request.writeScope !== WriteScope.None) this.ledger.begin(request, request.writeScope);
     if (request.command.role === Role.SilentChange) this.hotKeys.suspend();
   }

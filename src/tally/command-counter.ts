@@ -29,11 +29,11 @@ export class CommandLoad {
   blocking = false;
   private readonly bins = new Float64Array(BINS);
 
-  addLatency(latencyUs: number): void {
-    this.timedOps++;
-    this.latencyUs += latencyUs;
+  addLatency(latencyUs: number, times: number): void {
+    this.timedOps += times;
+    this.latencyUs += latencyUs * times;
     if (latencyUs > this.maxLatencyUs) this.maxLatencyUs = latencyUs;
-    this.bins[binOf(latencyUs)]++;
+    this.bins[binOf(latencyUs)] += times;
   }
 
   /** `fraction` is above 0 and at most 1. */

@@ -105,6 +105,16 @@ export class Op {
     this.keyedElements = 0;
   }
 
+  /** Makes a cleared op the same request as another, on the same bytes. */
+  copyRequest(original: Op): void {
+    this.command = original.command;
+    this.bytes = original.bytes;
+    this.argCount = original.argCount;
+    this.keyCount = original.keyCount;
+    for (let at = 0; at < this.argCount * ARG_FIELDS; at++) this.args[at] = original.args[at];
+    for (let at = 0; at < this.keyCount * KEY_FIELDS; at++) this.keys[at] = original.keys[at];
+  }
+
   addArg(start: number, length: number): void {
     const at = this.argCount++ * ARG_FIELDS;
     this.args[at] = start;
@@ -201,4 +211,6 @@ export interface OpSink {
   /** Asks that long arguments be kept, at the cost of copying those that span reads. */
   readonly needsValues?: boolean;
   record(op: Op): void;
+  /** Has the effect of that many calls of `record`, for a read of one key. */
+  recordMany?(read: Op, times: number): void;
 }
