@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
 import { type ProxyOptions, startProxy, type TestProxy } from '../test/support/heatsink.js';
 import { freePort } from '../test/support/ports.js';
@@ -46,11 +47,15 @@ export function heatsink(name = 'heatsink', options: ProxyOptions = {}): Contend
   };
 }
 
-async function startPeer(owner: Owner, program: string, args: (string | number)[], config: string, port: number) {
-  requireProgram(program, program);
+function configFile(text: string): string {
   const file = join(scratchFolder(), 'config');
-  writeFileSync(file, config);
-  const peer = launch(program, [...args, file]);
+  writeFileSync(file, text);
+  return file;
+}
+
+async function startPeer(owner: Owner, program: string, args: (string | number)[], port: number) {
+  requireProgram(program, program);
+  const peer = launch(program, args);
   owner.teardown(() => peer.stop());
   await eventually(`${program} to listen`, async () => {
     const probe = connect(port, '127.0.0.1');
@@ -62,13 +67,27 @@ async function startPeer(owner: Owner, program: string, args: (string | number)[
   return { port, pid: peer.child.pid };
 }
 
+/** Two sockets piped together: what a hop costs in Node before it looks at a byte. */
+export const nodeRelay: Contender = {
+  name: 'node-relay',
+  async start(owner, redis) {
+    const port = await freePort();
+    return startPeer(
+      owner,
+      process.execPath,
+      [fileURLToPath(new URL('node-relay.js', import.meta.url)), port, redis.port],
+      port,
+    );
+  },
+};
+
 export const twemproxy: Contender = {
   name: 'twemproxy',
   async start(owner, redis) {
     const port = await freePort(2);
     const pool = { listen: `127.0.0.1:${port}`, redis: true, backlog: MAX_CLIENTS, servers: [`${redis.address}:1`] };
     const args = ['--stats-addr', '127.0.0.1', '--stats-port', port + 1, '--output', '/dev/null', '--conf-file'];
-    return startPeer(owner, 'nutcracker', args, stringify({ pool }), port);
+    return startPeer(owner, 'nutcracker', [...args, configFile(stringify({ pool }))], port);
   },
 };
 
@@ -87,6 +106,6 @@ listen redis
   bind 127.0.0.1:${port}
   server redis ${redis.address}
 `;
-    return startPeer(owner, 'haproxy', ['-db', '-f'], config, port);
+    return startPeer(owner, 'haproxy', ['-db', '-f', configFile(config)], port);
   },
 };

@@ -10,11 +10,15 @@ import { fillHash, fillStrings, type Load, numberedKey, redisBenchmark, scripted
 const VALUE = 'x'.repeat(100);
 const ZIPF_KEYS = 1_000_000;
 const WRITE_SHARE = 0.05;
+const MIXED_KEYS = 20;
 const UNRULED_KEYS = 100_000;
 /** The automatic rule needs a few of the tally's seconds to choose its keys. */
 const AUTOMATIC_WARM_UP_SECONDS = 4;
 
 const caching = (maxStale: string) => heatsink('heatsink', { args: ['--cache', 'hot*', '--max-stale', maxStale] });
+
+const automatic = (name: string, maxStale: string) =>
+  heatsink(name, { config: { autoCache: { enabled: true, maxStale } } });
 
 function zipfLoad(pipeline: number): Load {
   const random = seededRandom(1);
@@ -34,6 +38,14 @@ async function compareHotKey(bench: Bench, redis: TestRedis): Promise<void> {
     contenders: [direct, caching('10ms'), twemproxy, haproxy],
     load: redisBenchmark(['GET', 'hot'], { pipeline: 16 }),
     targets: (of) => [["throughput over the faster peer's", heatsinkOver(of), { atLeast: 2 }]],
+  });
+  // A run of equal reads is served at once. With several keys there are few such runs.
+  await compare(bench, [redis], {
+    name: 'hot-mixed',
+    title: `GET of ${MIXED_KEYS} cached keys at random, pipeline 16, maxStale 10ms`,
+    contenders: [direct, caching('10ms'), twemproxy, haproxy],
+    prepare: () => fillStrings(redis, 'hot:', MIXED_KEYS),
+    load: redisBenchmark(['GET', 'hot:__rand_int__'], { keys: MIXED_KEYS, pipeline: 16 }),
   });
   await compare(bench, [redis], {
     name: 'hot',
@@ -59,7 +71,7 @@ async function compareAutomaticRule(bench: Bench, redis: TestRedis, name: string
   const of = await compare(bench, [redis], {
     name,
     title: `Zipf(0.99) over a million keys, 5% writes, pipeline ${pipeline}`,
-    contenders: [heatsink('no-rules'), heatsink('heatsink', { config: { autoCache: { enabled: true } } })],
+    contenders: [heatsink('no-rules'), automatic('heatsink', '0'), automatic('stale-10ms', '10ms')],
     prepare: () => fillStrings(redis, 'key:', ZIPF_KEYS),
     load: zipfLoad(pipeline),
     warmUpSeconds: AUTOMATIC_WARM_UP_SECONDS,

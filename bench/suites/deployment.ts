@@ -14,6 +14,8 @@ const IDLE_CLIENTS = 10_000;
 const SPARE_DESCRIPTORS = 100;
 const CONNECTING_AT_ONCE = 50;
 const SETTLE_MS = 2000;
+/** Each run connects anew, and a shorter one would measure mostly TLS handshakes. */
+const FEWEST_BATCHES = 50_000;
 
 /** One shard holds every slot, so that the same load can be sent to it as to a plain server. */
 const clustered: Contender = {
@@ -80,16 +82,23 @@ export async function run(bench: Bench): Promise<void> {
     encrypted('tls-both', { clients: true, upstream: true }),
   ];
   for (const [name, pipeline] of Object.entries({ modes: 1, 'modes-pipelined': 16 })) {
+    const get = redisBenchmark(['GET', 'key:__rand_int__'], { keys: KEYS, pipeline });
     await compare(bench, [redis], {
       name,
       title: `GET, pipeline ${pipeline}`,
       contenders,
-      load: redisBenchmark(['GET', 'key:__rand_int__'], { keys: KEYS, pipeline }),
+      load: (endpoint, ops) => get(endpoint, Math.max(ops, FEWEST_BATCHES * pipeline)),
       targets: (of) => [
         [
           'throughput in cluster mode over plain',
           of('cluster').opsPerSecond / of('heatsink').opsPerSecond,
           { atLeast: 0.95 },
+        ],
+        // Redis itself is slower in cluster mode, so this is what shows the proxy's part.
+        [
+          "the proxy's CPU per op in cluster mode over plain",
+          of('cluster').proxyCpuUs / of('heatsink').proxyCpuUs,
+          { atMost: 1.05 },
         ],
       ],
     });

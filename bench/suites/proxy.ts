@@ -1,7 +1,7 @@
 import { startRedis } from '../../test/support/redis.js';
 import type { Bench } from '../bench.js';
 import { compare, fasterPeer, heatsinkOver, type Workload } from '../compare.js';
-import { direct, haproxy, heatsink, twemproxy } from '../contenders.js';
+import { direct, haproxy, heatsink, nodeRelay, twemproxy } from '../contenders.js';
 import { fillHash, fillStrings, numberedKey, redisBenchmark } from '../loads.js';
 
 const KEYS = 100_000;
@@ -71,6 +71,6 @@ export async function run(bench: Bench): Promise<void> {
       ],
     },
   ];
-  const contenders = [direct, heatsink(), twemproxy, haproxy];
+  const contenders = [direct, heatsink(), nodeRelay, twemproxy, haproxy];
   for (const workload of workloads) await compare(bench, [redis], { ...workload, contenders });
 }

@@ -5,7 +5,7 @@ import { eventually } from '../../test/support/wait.js';
 import { request } from '../../test/support/wire.js';
 import { type Bench, withOwner } from '../bench.js';
 import { compare, heatsinkOver, type Workload } from '../compare.js';
-import { direct, haproxy, heatsink } from '../contenders.js';
+import { direct, haproxy, heatsink, nodeRelay } from '../contenders.js';
 import { fillStrings, type Load, numberedKey, redisBenchmark, scripted } from '../loads.js';
 
 const KEYS = 100_000;
@@ -87,7 +87,7 @@ export async function run(bench: Bench): Promise<void> {
   for (const workload of workloads) {
     await compare(bench, [redis], {
       ...workload,
-      contenders: [direct, heatsink(), haproxy],
+      contenders: [direct, heatsink(), nodeRelay, haproxy],
       targets: (of) => [["throughput over HAProxy's", heatsinkOver(of, of('haproxy')), { atLeast: 0.9 }]],
     });
   }
