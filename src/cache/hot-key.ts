@@ -1,6 +1,6 @@
 import { clock } from '../lanes/clock.js';
-import { WriteBackOff } from './payback.js';
-import type { HotKeyRule } from './settings.js';
+import { AUTOMATIC_PAYBACK, NAMED_PAYBACK, WriteBackOff } from './payback.js';
+import { AUTOMATIC_RULE, type HotKeyRule } from './settings.js';
 import { type CacheCounts, noCounts } from './status.js';
 
 export interface ActiveRule extends HotKeyRule {
@@ -17,7 +17,7 @@ const REASON_SHOWN_MS = 3000;
 /** A key that is being read under a rule: what is known of it across all users and databases. */
 export class HotKey {
   readonly counts: CacheCounts = noCounts();
-  readonly backOff = new WriteBackOff();
+  readonly backOff: WriteBackOff;
   readonly holdings = new Set<Holding>();
   /** Halved every second. */
   recentReads = 0;
@@ -30,15 +30,18 @@ export class HotKey {
     readonly hash: number,
     readonly slot: number,
     readonly rule: ActiveRule,
-  ) {}
+  ) {
+    this.backOff = new WriteBackOff(rule.match === AUTOMATIC_RULE ? AUTOMATIC_PAYBACK : NAMED_PAYBACK);
+  }
 
   noteHits(hits: number, replyBytes: number): void {
-    this.backOff.noteHits(hits);
+    this.backOff.noteHits(hits, replyBytes);
     addHits(this.counts, hits, replyBytes);
   }
 
   /** Commands that Redis ran only to keep this key's answers fresh. */
   noteUpkeep(commands: number): void {
+    this.backOff.noteUpkeep(commands);
     this.counts.savedOps -= commands;
     this.rule.counts.savedOps -= commands;
   }

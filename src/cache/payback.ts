@@ -1,37 +1,58 @@
 // When caching a key is worth what it costs. Time is passed in, so that offline analysis can apply the same policy.
 
-const WINDOW_MS = 1000;
-/** A fill costs Redis two commands, so a fill that is followed by fewer hits was a loss. */
-const HITS_TO_BREAK_EVEN = 2;
+/** A hit is worth one more for each this many bytes that Redis did not have to send. */
+const BYTES_WORTH_A_HIT = 1024;
 const INVALIDATIONS_BEFORE_JUDGING = 20;
+const ADMISSION_WINDOW_MS = 1000;
 const FREE_ADMISSIONS = 500;
 const READS_TO_EARN_ADMISSION = 4;
 const SEEN_CELLS = 1 << 18;
 
-/** Leaves one key alone for a second whenever it is written too often for the cache to pay. */
+export interface Payback {
+  /** A fill that is followed by fewer hits was a loss. */
+  hitsPerFill: number;
+  /** What each command sent to keep the key fresh takes off its hits. */
+  hitsPerUpkeep: number;
+  /** How long a key is judged over, and then left alone for. */
+  windowMs: number;
+}
+
+/** A key that the user named is cached while that spares Redis commands. A fill costs two. */
+export const NAMED_PAYBACK: Payback = { hitsPerFill: 2, hitsPerUpkeep: 0, windowMs: 1000 };
+/** One that nobody named must also repay its checks, and a fill's round trips, each worth several reads on a lane. */
+export const AUTOMATIC_PAYBACK: Payback = { hitsPerFill: 8, hitsPerUpkeep: 1, windowMs: 10_000 };
+
+/** Leaves one key alone for a while whenever it is written too often for the cache to pay. */
 export class WriteBackOff {
   private windowEnd = 0;
   private pausedUntil = Number.NEGATIVE_INFINITY;
   private hits = 0;
   private invalidations = 0;
 
+  constructor(private readonly payback: Payback) {}
+
   isPaused(nowMs: number): boolean {
     return nowMs < this.pausedUntil;
   }
 
-  noteHits(hits: number): void {
-    this.hits += hits;
+  noteHits(hits: number, replyBytes: number): void {
+    this.hits += hits * (1 + Math.floor(replyBytes / BYTES_WORTH_A_HIT));
+  }
+
+  noteUpkeep(commands: number): void {
+    this.hits -= commands * this.payback.hitsPerUpkeep;
   }
 
   noteInvalidation(nowMs: number): void {
+    const { hitsPerFill, windowMs } = this.payback;
     if (nowMs >= this.windowEnd) {
-      this.windowEnd = nowMs + WINDOW_MS;
+      this.windowEnd = nowMs + windowMs;
       this.hits = 0;
       this.invalidations = 0;
     }
     this.invalidations++;
-    if (this.invalidations >= INVALIDATIONS_BEFORE_JUDGING && this.hits < this.invalidations * HITS_TO_BREAK_EVEN) {
-      this.pausedUntil = nowMs + WINDOW_MS;
+    if (this.invalidations >= INVALIDATIONS_BEFORE_JUDGING && this.hits < this.invalidations * hitsPerFill) {
+      this.pausedUntil = nowMs + windowMs;
     }
   }
 }
@@ -45,7 +66,7 @@ export class Admission {
   admits(keyHash: number, nowMs: number): boolean {
     if (nowMs >= this.windowEnd) {
       if (this.admitted >= FREE_ADMISSIONS) this.seen.fill(0);
-      this.windowEnd = nowMs + WINDOW_MS;
+      this.windowEnd = nowMs + ADMISSION_WINDOW_MS;
       this.admitted = 0;
     }
     const cell = keyHash & (SEEN_CELLS - 1);

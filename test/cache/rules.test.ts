@@ -35,6 +35,26 @@ t.test('the automatic rule takes up a hot, mostly read key and lets go when it c
   t.notOk(await isEverHit(rig, client, 'GET hot'));
 });
 
+t.test('at five hits a write, the automatic rule keeps only a key whose replies are large', async (t) => {
+  const rig = await startRig(t, { config: { autoCache: { enabled: true, minReadsPerSecond: 50 } } });
+  const values = { small: 'v', large: 'v'.repeat(8000) };
+  const client = await rig.connect(t, ['MSET', ...Object.entries(values).flat()]);
+  await eventually('both to be cached', async () => {
+    await client.pipeline(...Array(40).fill(['GET small', 'GET large']).flat());
+    return (await rig.isHit(client, 'GET small')) && rig.isHit(client, 'GET large');
+  });
+  const isLeftAlone = async (key) => /written too often/.test((await keyStatus(rig, key))?.reason);
+  await eventually('the small one to be left alone', async () => {
+    for (const [key, value] of Object.entries(values)) {
+      await rig.redis.direct.set(key, value);
+      for (let read = 0; read < 6; read++) await client.call(['GET', key]);
+    }
+    return isLeftAlone('small');
+  });
+  t.notOk(await isLeftAlone('large'));
+  t.ok(await rig.isHit(client, 'GET large'));
+});
+
 t.test('explicit rules', async (t) => {
   const cache = { maxSize: '200KB', maxEntries: 100, maxEntrySize: '20KB' };
   const rig = await startRig(t, { config: { cache }, args: ['--cache', 'flag:*', '--max-stale', '1m'] });
