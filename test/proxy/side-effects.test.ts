@@ -3,17 +3,26 @@ import { startProxy } from '../support/heatsink.js';
 import { connectRaw } from '../support/raw-client.js';
 import { startCluster, startRedis } from '../support/redis.js';
 import { sleep } from '../support/wait.js';
+import { bulk } from '../support/wire.js';
 
 // What the proxy sends on a client's own connection must change nothing for that client.
 
-t.test('the keep-alive does not use up ASKING', async (t) => {
+t.test('ASKING reaches its own command: no keep-alive, lane or cache comes between', async (t) => {
   const [importer, owner] = (await startCluster(t, { shards: 2 })).primaries;
-  const proxy = await startProxy(t, importer.url, { ports: 2, args: ['--lane', 'always'] });
+  const proxy = await startProxy(t, importer.url, {
+    ports: 2,
+    args: ['--lane', 'always', '--cache', 'foo', '--max-stale', '1m'],
+  });
   const slot = await importer.direct.call('CLUSTER', 'KEYSLOT', 'foo');
   await importer.direct.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', await owner.direct.call('CLUSTER', 'MYID'));
   const client = await connectRaw(t, proxy.port, 'GET b', 'GET b', 'ASKING');
   await sleep(1000);
   t.equal(await client.call('SET foo 1'), '+OK\r\n');
+  for (let round = 0; round < 5; round++) {
+    t.same(await client.pipeline('ASKING', 'GET foo', 'GET b'), ['+OK\r\n', bulk(1), '$-1\r\n']);
+    t.same([await client.call('ASKING'), await client.call('GET foo')], ['+OK\r\n', bulk(1)]);
+    t.match(await client.call('GET foo'), /^-MOVED /, 'what ASKING allowed is not cached');
+  }
 });
 
 t.test('KEYS is not turned into SCAN among the messages of a RESP2 subscriber', async (t) => {
