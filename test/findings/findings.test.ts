@@ -126,6 +126,11 @@ t.test('a hot shard says whether resharding could help', async (t) => {
   t.same(found(skewed), ['hot-key celebrity', 'hot-shard shard 4']);
   t.match(skewed.findings[1], { summary: /far busier/, remedy: /will not help, since slot 12692/ });
   t.match(judgeSharding(skewed.shards, skewed.slots), { helps: false, bestShare: 0.9 });
+  const mostly = new Traffic().repeat(2000, 'GET celebrity').repeat(1000, 'GET flags:new-checkout');
+  t.match(
+    (await mostly.report({ shards: 3 })).findings.find(({ kind }) => kind === 'hot-shard'),
+    { remedy: /only a little, since slot 12692 alone is 66.7%/, command: 'heatsink top' },
+  );
 
   const traffic = new Traffic();
   const busy = await traffic.during(3, () => users(traffic, 26_000)).report();

@@ -28,9 +28,10 @@ function shardRemedy(
       ops: slot.ops - total(evidence.keys, (key) => (key.slot === slot.slot ? key.relievedOps : 0)),
     }));
   const admin = remedyFlags?.admin ?? [];
-  if (slots.length > 0 && !judgeSharding([shard], slots).helps) {
-    const [{ slot, ops }] = busiest(slots);
-    const advice = `Resharding will not help, since slot ${slot} alone is ${formatShare(Math.min(1, ops / shard.ops))} of its load`;
+  const [top] = busiest(slots);
+  if (top && top.ops > shard.ops / 2) {
+    const verdict = judgeSharding([shard], slots).helps ? 'can help only a little' : 'will not help';
+    const advice = `Resharding ${verdict}, since slot ${top.slot} alone is ${formatShare(Math.min(1, top.ops / shard.ops))} of its load`;
     return advise(`${advice}; relieve the keys at the top of this list`, ['top'], [], admin);
   }
   const advice = 'Resharding can help, since its load is spread over slots; see how twice the shards would divide it';
