@@ -9,6 +9,7 @@ import { type Column, renderTable } from './table.js';
 import { TABLE_VIEWS, windowSeconds } from './views.js';
 
 export function describeWindow({ startMs, endMs }: Report['window'], ops: number): string {
+  if (ops === 0 && startMs === 0) return 'Nothing was counted.';
   // A window that lies outside the tallies shrinks to their nearest edge.
   if (ops === 0 && endMs - startMs <= 1)
     return `Nothing is known about that time; the nearest known is ${formatDateTime(startMs)}.`;

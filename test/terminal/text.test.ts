@@ -5,6 +5,7 @@ import t from 'tap';
 import { parseMoment } from '../../src/input/moment.js';
 import { spell } from '../../src/keys/spelling.js';
 import { columnChart, ratesOver } from '../../src/terminal/chart.js';
+import { describeWindow } from '../../src/terminal/report.js';
 import { asText } from '../../src/terminal/screen.js';
 import { type Column, renderTable } from '../../src/terminal/table.js';
 import { countOf, formatBytes, formatCompact, formatLatency, formatRate, formatShare } from '../../src/text/numbers.js';
@@ -138,4 +139,8 @@ t.test('a chart shows rates, whatever the length of its points', async (t) => {
   t.same(ratesOver(points, 4), [100, 100, 0, 400]);
   t.same(ratesOver(points, 2), [100, 200]);
   t.same(columnChart([0, 1, 500, 750, 1000], 2), ['   ▄█', ' ▁███']);
+});
+
+t.test('an input without commands is not dated 1970', async (t) => {
+  t.equal(describeWindow({ startMs: 0, endMs: 1 }, 0), 'Nothing was counted.');
 });
