@@ -86,6 +86,7 @@ export class AwayReads implements LaneOwner {
       const request = held.shift();
       this.enqueue(request, route);
       if (request.times === 1 || mayStayFolded(request)) continue;
+      this.queue.ops -= request.times - 1;
       while (request.times > 1) this.enqueue(request.unfold(this.context.pool.take()), route);
     }
     this.context.scheduler.soon(this.task);

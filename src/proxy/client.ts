@@ -192,7 +192,7 @@ export class Client implements HomeListener {
       router.route();
       if (this.inputEnded && !router.isServing && router.held.count === 0) home.socket.end();
     }
-    const waitingRequests = router.held.count + home.pairing.pending.count;
+    const waitingRequests = router.held.ops + home.pairing.pending.count;
     const isBusy = waitingRequests > BUSY_REQUESTS || router.backlog.bytes + home.pairing.pendingBytes > BUSY_BYTES;
     this.setFlow((isBusy && canWait) || home.socket.writableLength > BUSY_BYTES, pausesHome);
   }

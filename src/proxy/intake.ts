@@ -47,7 +47,7 @@ export class Intake {
       at = end;
       if (request.argCount > 0) held.push(this.describe(request));
       else pool.give(request);
-      if (mayFold && request.path === Path.Remedy) at += this.fold(request, chunk);
+      if (mayFold && request.path === Path.Remedy) at += this.fold(request, chunk, held);
       // The tail of a blank request stays loose, and must reach home like its start.
       this.isPartlySent &&= request.argCount === 0;
     }
@@ -63,12 +63,13 @@ export class Intake {
   }
 
   /** Returns how many further bytes the read now covers. */
-  private fold(read: Request, chunk: Buffer): number {
+  private fold(read: Request, chunk: Buffer, held: RequestQueue): number {
     const { start, end, wireBytes } = read;
     const isPlain = read.bytes === chunk && wireBytes === end - start && read.keyCount === 1;
     if (!isPlain || read.hot?.rule.serve !== 'cache' || this.context.largeKeys.has(read)) return 0;
     const repeats = countRepeats(chunk, start, end);
     read.times += repeats;
+    held.ops += repeats;
     read.hot.recentReads += repeats;
     return repeats * wireBytes;
   }

@@ -144,6 +144,8 @@ export class RequestQueue {
   head: Request | null = null;
   tail: Request | null = null;
   count = 0;
+  /** The sum of their `times`. Whoever folds or unfolds a request that is in the queue corrects it. */
+  ops = 0;
 
   push(request: Request): void {
     request.next = null;
@@ -151,6 +153,7 @@ export class RequestQueue {
     else this.tail.next = request;
     this.tail = request;
     this.count++;
+    this.ops += request.times;
   }
 
   /** The queue must not be empty. */
@@ -158,6 +161,7 @@ export class RequestQueue {
     const request = this.head as Request;
     this.head = request.next;
     if (--this.count === 0) this.tail = null;
+    this.ops -= request.times;
     return request;
   }
 
@@ -168,9 +172,11 @@ export class RequestQueue {
     this.head = earlier.head;
     this.tail ??= earlier.tail;
     this.count += earlier.count;
+    this.ops += earlier.ops;
     earlier.head = null;
     earlier.tail = null;
     earlier.count = 0;
+    earlier.ops = 0;
   }
 }
 

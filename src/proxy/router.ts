@@ -137,7 +137,7 @@ export class Router implements AwayClient {
 
   private joinAway(): boolean {
     const route = this.away.openRoute;
-    if (route === null || this.mustFlush || this.away.queue.count + this.held.count > MAX_BATCH) return false;
+    if (route === null || this.mustFlush || this.away.queue.ops + this.held.ops > MAX_BATCH) return false;
     const { size, isAllReads } = batch.survey(this.held, this.context.largeKeys);
     if (!isAllReads || size < this.held.count) return false;
     return this.addAway(size, route);

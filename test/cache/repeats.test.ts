@@ -5,7 +5,7 @@ import { countRepeats } from '../../src/proxy/repeats.js';
 import { fuzzSettings } from '../support/fuzz.js';
 import { seededRandom } from '../support/random.js';
 import { connectRaw } from '../support/raw-client.js';
-import { eventually } from '../support/wait.js';
+import { eventually, sleep } from '../support/wait.js';
 import { bulk, request } from '../support/wire.js';
 import { startCacheRig } from './rig.js';
 
@@ -76,4 +76,21 @@ t.test('a run never gets a value that was replaced behind the proxy', async (t) 
     }
   }
   t.ok(await rig.isHit(client, 'GET fresh:run'));
+});
+
+const unpairedOps = async () => (await rig.proxy.report('last=10m')).totals.unpairedOps;
+
+t.test('runs count in full toward the requests that may wait on one connection', async (t) => {
+  const client = await rig.connect(t, 'SET slow:flood v');
+  await rig.warm(client, 'GET slow:flood');
+  const [unpaired, gets] = [await unpairedOps(), await rig.redis.calls('get')];
+  rig.homeOf(client).replies.hold();
+  client.send('PING');
+  await eventually('the reply to be held', () => rig.homeOf(client).replies.waiting);
+  client.socket.end(request('GET slow:flood').repeat(34_000));
+  await sleep(100);
+  rig.homeOf(client).replies.release();
+  await client.untilClosed();
+  t.equal(await unpairedOps(), unpaired);
+  t.ok((await rig.redis.calls('get')) - gets < 17_000, 'its end is not seen while most are still to be served');
 });
