@@ -27,6 +27,7 @@ export class WriteBackOff {
   private windowEnd = 0;
   private pausedUntil = Number.NEGATIVE_INFINITY;
   private hits = 0;
+  private hitsAtInvalidation = 0;
   private invalidations = 0;
 
   constructor(private readonly payback: Payback) {}
@@ -47,9 +48,11 @@ export class WriteBackOff {
     const { hitsPerFill, windowMs } = this.payback;
     if (nowMs >= this.windowEnd) {
       this.windowEnd = nowMs + windowMs;
-      this.hits = 0;
+      // The fill that ends here is charged to the new window, so its hits count there too.
+      this.hits = Math.max(0, this.hits - this.hitsAtInvalidation);
       this.invalidations = 0;
     }
+    this.hitsAtInvalidation = this.hits;
     this.invalidations++;
     if (this.invalidations >= INVALIDATIONS_BEFORE_JUDGING && this.hits < this.invalidations * hitsPerFill) {
       this.pausedUntil = nowMs + windowMs;

@@ -55,6 +55,19 @@ t.test('at five hits a write, the automatic rule keeps only a key whose replies 
   t.ok(await rig.isHit(client, 'GET large'));
 });
 
+t.test('the automatic rule keeps a much-read key through one burst of writes', async (t) => {
+  const rig = await startRig(t, { config: { autoCache: { enabled: true, minReadsPerSecond: 50 } } });
+  const client = await rig.connect(t, 'SET hot v');
+  const readMany = () => client.pipeline(...Array(1000).fill('GET hot'));
+  await eventually('the key to be cached', async () => (await readMany()) && rig.isHit(client, 'GET hot'));
+  await readMany();
+  for (let write = 0; write < 25; write++) {
+    await client.call(`SET hot ${write}`);
+    await client.call('GET hot');
+  }
+  t.ok(await isEverHit(rig, client, 'GET hot'));
+});
+
 t.test('explicit rules', async (t) => {
   const cache = { maxSize: '200KB', maxEntries: 100, maxEntrySize: '20KB' };
   const rig = await startRig(t, { config: { cache }, args: ['--cache', 'flag:*', '--max-stale', '1m'] });
