@@ -151,7 +151,9 @@ export class Client implements HomeListener {
 
   /** A piece of Node's buffer pool keeps a whole slab alive, so a client holds one at most. */
   private keep(inbox: Buffer, length: number): Buffer {
-    const holdsNone = this.router.backlog.bytes === 0 && this.home.pairing.isIdle && !this.session.inMulti;
+    const { router, home, session } = this;
+    const holdsNone =
+      router.backlog.bytes + home.socket.writableLength === 0 && home.pairing.isIdle && !session.inMulti;
     const chunk = holdsNone ? Buffer.allocUnsafe(length) : Buffer.allocUnsafeSlow(length);
     chunk.set(new Uint8Array(inbox.buffer, 0, length));
     return chunk;

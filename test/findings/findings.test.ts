@@ -124,7 +124,7 @@ t.test('each planted problem shows within three seconds of a long even period', 
 t.test('a hot shard says whether resharding could help', async (t) => {
   const skewed = await celebrity().report({ shards: 4 });
   t.same(found(skewed), ['hot-key celebrity', 'hot-shard shard 4']);
-  t.match(skewed.findings[1], { summary: /far busier/, remedy: /will not help, since slot 12692/ });
+  t.match(skewed.findings[1], { summary: /far above/, remedy: /will not help, since slot 12692/ });
   t.match(judgeSharding(skewed.shards, skewed.slots), { helps: false, bestShare: 0.9 });
   const mostly = new Traffic().repeat(2000, 'GET celebrity').repeat(1000, 'GET flags:new-checkout');
   t.match(

@@ -49,7 +49,7 @@ export function hotShards(evidence: Evidence, circumstances: Circumstances): Fin
     if (!isOverloaded && !isSkewed) return [];
     const state = isOverloaded
       ? `is over the limit of ${formatRate(thresholds.shardOpsPerSecond)} ops a second`
-      : 'is far busier than the others';
+      : 'is far above that on the others';
     const share = shards.length > 1 ? `, ${formatShare(shard.ops / allOps)} of the ops on ${shards.length} shards` : '';
     return [
       {
