@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { clock, TICK_MS, TICKS_PER_SECOND } from '../lanes/clock.js';
 import { Outlet } from '../lanes/outlet.js';
+import { ChunkKeeper } from './chunk-keeper.js';
 import { type Context, MAX_UNREAD_BYTES } from './context.js';
 import type { Destination } from './contract.js';
 import { DirectSocket } from './direct-socket.js';
@@ -66,8 +67,9 @@ export class Client implements HomeListener {
       () => this.proceed(),
       (error) => this.onFault(error),
     );
-    if (socket instanceof DirectSocket) socket.onBytes = (inbox, length) => this.onData(this.keep(inbox, length));
-    else socket.on('data', (chunk: Buffer) => this.onData(chunk));
+    const onData = (chunk: Buffer): void => this.onData(chunk);
+    if (socket instanceof DirectSocket) socket.reader = new ChunkKeeper(this.router, this.home, onData);
+    else socket.on('data', onData);
     socket.on('drain', () => this.reconsider());
     socket.on('end', () => this.onInputEnd());
     // 'close' follows, and says all that matters.
@@ -147,16 +149,6 @@ export class Client implements HomeListener {
     this.outlet.flush();
     this.context.log.error({ err: error, client: this.session.label }, 'closed a client after an internal error');
     this.destroy();
-  }
-
-  /** A piece of Node's buffer pool keeps a whole slab alive, so a client holds one at most. */
-  private keep(inbox: Buffer, length: number): Buffer {
-    const { router, home, session } = this;
-    const holdsNone =
-      router.backlog.bytes + home.socket.writableLength === 0 && home.pairing.isIdle && !session.inMulti;
-    const chunk = holdsNone ? Buffer.allocUnsafe(length) : Buffer.allocUnsafeSlow(length);
-    chunk.set(new Uint8Array(inbox.buffer, 0, length));
-    return chunk;
   }
 
   private onData(chunk: Buffer): void {

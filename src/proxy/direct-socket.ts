@@ -8,13 +8,13 @@ const inbox = Buffer.allocUnsafeSlow(128 * 1024);
  * accepted one's handle moves to a new socket. It starts paused, and emits no 'data'.
  */
 export class DirectSocket extends Socket {
-  /** The bytes are overwritten by the next read of any such socket. */
-  onBytes: (inbox: Buffer, length: number) => void = () => {};
+  /** Without one, what is read is thrown away. The next read of any such socket overwrites the bytes. */
+  reader: { take(inbox: Buffer, length: number): void } | null = null;
 
   /** `accepted` must come from a server with `pauseOnConnect`, and is not to be used again. */
   constructor(accepted: Socket) {
     const callback = (length: number): boolean => {
-      this.onBytes(inbox, length);
+      this.reader?.take(inbox, length);
       return true;
     };
     const { _handle: handle } = accepted as Socket & { _handle: unknown };

@@ -30,6 +30,10 @@ export class Intake {
     return this.scanner.heldBytes;
   }
 
+  get unseenBytesDue(): number {
+    return this.scanner.unseenBytesDue;
+  }
+
   /** With `mayFold`, a run of equal reads of a cached key becomes one request, as a client that multiplexes sends them. */
   read(chunk: Buffer, held: RequestQueue, mayFold: boolean): void {
     const { pool, observer } = this.context;

@@ -51,6 +51,11 @@ export class RequestScanner {
     return this.spill.length;
   }
 
+  /** How many of the next bytes belong to a long argument, which it will neither read nor keep. */
+  get unseenBytesDue(): number {
+    return this.skipLeft;
+  }
+
   /**
    * Reads on from `from`, filling in `op`, which must stay the same until its request is complete. Returns the offset
    * after the request, `INCOMPLETE` or `MALFORMED`. A blank request has no arguments.

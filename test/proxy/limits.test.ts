@@ -6,7 +6,7 @@ import { startProxy } from '../support/heatsink.js';
 import { connectRaw } from '../support/raw-client.js';
 import { startRedis } from '../support/redis.js';
 import { startRig } from '../support/rig.js';
-import { eventually } from '../support/wait.js';
+import { eventually, sleep } from '../support/wait.js';
 import { bulk, request } from '../support/wire.js';
 
 const MB = 1024 * 1024;
@@ -87,6 +87,24 @@ t.test('a large value streams through in both directions', async (t) => {
   await client.write(`\r\n${request('GET large', 'DEL large')}`);
   await serveOthers();
   t.equal(await client.digest(), digestOf(`+OK\r\n$${value.length}\r\n`, value, '\r\n:1\r\n'));
+});
+
+t.test('large values of several clients stay apart while Redis reads none of them', async (t) => {
+  const values = ['a', 'b', 'c'].map((letter) => Buffer.alloc(16 * MB, `${letter}-${letter}`));
+  const clients = values.map(() => lateReader(t));
+  redis.child.kill('SIGSTOP');
+  const sending = clients.map(async (client, index) => {
+    await client.write(`*3\r\n${bulk('SET')}${bulk(`apart:${index}`)}$${values[index].length}\r\n`);
+    await client.write(values[index]);
+    await client.write(`\r\n${request(`GETDEL apart:${index}`)}`);
+    return client.digest();
+  });
+  await sleep(300);
+  redis.child.kill('SIGCONT');
+  t.same(
+    await Promise.all(sending),
+    values.map((value) => digestOf(`+OK\r\n$${value.length}\r\n`, value, '\r\n')),
+  );
 });
 
 t.test('a million arguments, and a million elements', async (t) => {
