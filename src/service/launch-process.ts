@@ -2,6 +2,7 @@ import cluster from 'node:cluster';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { openChannel } from './channel.js';
+import { closeHandoversOnExit } from './handovers.js';
 import type { LaunchOptions, Member } from './launch.js';
 import type { PrimaryApi, WorkerApi } from './protocol.js';
 
@@ -10,6 +11,7 @@ export async function launch({ state, primary, join }: LaunchOptions): Promise<M
   const exec = fileURLToPath(new URL('worker-process.js', import.meta.url));
   cluster.setupPrimary({ exec, args: [JSON.stringify(state.settings.log)], serialization: 'advanced' });
   const child = cluster.fork();
+  closeHandoversOnExit(child.process);
   const ended = new Promise<string>((resolve) => {
     child.on('exit', (status, signal) => resolve(`process ${child.process.pid}, ${signal ?? `status ${status}`}`));
     child.on('error', (error) => {

@@ -126,6 +126,20 @@ t.test('workers act as one, are replaced, and die with the primary', async (t) =
   for (const client of clients) t.equal(await client.untilClosed(), '');
 });
 
+t.test('a client that was dealt to a worker just before it died is closed, not left waiting', async (t) => {
+  const redis = await startRedis(t);
+  const proxy = await startProxy(t, redis.url, { args: ['--workers', 2] });
+  await Promise.all([0, 1].map(() => connectRaw(t, proxy.port, 'PING')));
+  const [doomed] = workersOf(proxy);
+  process.kill(doomed, 'SIGSTOP');
+  const clients = [await connectRaw(t, proxy.port), await connectRaw(t, proxy.port)];
+  const outcomes = clients.map((client) => client.call('PING').catch(({ message }) => message.split(' ')[0]));
+  await Promise.race(outcomes);
+  await connectRaw(t, proxy.port, 'PING');
+  process.kill(doomed, 'SIGKILL');
+  t.same((await Promise.all(outcomes)).sort(), ['+PONG\r\n', 'closed']);
+});
+
 t.test('a key that turns hot raises an alert, is saved in flight, and is cached until it cools', async (t) => {
   const redis = await startRedis(t);
   const folder = scratchFolder();
