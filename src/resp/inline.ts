@@ -1,6 +1,6 @@
 const SPACE = /[ \t\n\v\f\r]*/y;
-/** A quote may open in mid-word, but must close it. */
-const WORD = /([^ \t\n\r"']*)(?:"((?:[^"\\]|\\.)*)"|'((?:\\'|[^'\\]|\\(?!'))*)')?(?=[ \t\n\v\f\r]|$)/sy;
+/** A quote may open in mid-word, but must close it. Servers disagree on a vertical tab or form feed after it. */
+const WORD = /([^ \t\n\r"']*)(?:"((?:[^"\\]|\\.)*)"|'((?:\\'|[^'\\]|\\(?!'))*)')?(?=[ \t\n\r]|$)/sy;
 const ESCAPE = /\\(?:x([0-9a-fA-F]{2})|(.))/gs;
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t', b: '\b', a: '\x07' };
 

@@ -125,5 +125,6 @@ t.test('inline commands split as the server splits them', async (t) => {
   });
   await fc.assert(property, fuzzSettings(600));
   t.ok(accepted > 100);
-  for (const line of ['"open', "'open", '"a"b', 'a\0b']) t.equal(splitInline(line), null, JSON.stringify(line));
+  for (const line of ['"open', "'open", '"a"b', '"a"\v', 'a\0b'])
+    t.equal(splitInline(line), null, JSON.stringify(line));
 });
