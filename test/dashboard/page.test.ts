@@ -74,7 +74,7 @@ t.test('live', async (t) => {
   await t.test('a key can be looked up although others match its name', async (t) => {
     await page.getByRole('searchbox').fill('filler');
     await button(page, 'Look up the key of this name').click();
-    t.equal(await detail.getByRole('heading', { level: 2 }).textContent(), 'filler');
+    t.equal(await detail.getByRole('heading', { level: 2 }).first().textContent(), 'filler');
     await button(detail, 'Close').click();
     await page.getByRole('searchbox').fill('');
   });
