@@ -65,24 +65,32 @@ t.test('no read in a pipeline is older than the one before it, cached or not', a
   const random = seededRandom(FIRST_SEED);
   const backwards = [];
   let version = 0;
+  let isWriting = true;
   const stop = rig.relay.whenever(/./, (link) => Object.assign(link.replies, { delayMs: random.below(3) }));
   t.teardown(stop);
   const readers = await Promise.all([0, 1, 2, 3].map(() => rig.connect(t)));
   const reading = readers.map(async (reader) => {
-    while (version < 60 * ROUNDS) {
+    while (isWriting) {
       const reads = Array.from({ length: 2 + random.below(4) }, () => `GET ${random.pick(keys)}`);
       const seen = (await reader.pipeline(...reads)).map((reply) => Number(reply.split('\r\n')[1]));
       if (seen.some((value, index) => value < seen[index - 1])) backwards.push({ reads, seen });
     }
   });
   const before = await hits();
-  while (version++ < 60 * ROUNDS) {
+  const write = async () => {
+    version++;
     await rig.redis.direct.mset(keys.flatMap((key) => [key, version]));
     await sleep(random.below(20));
-  }
+  };
+  // The tracking connection may still be recovering from the faults above.
+  await eventually('the cache to be in use', async () => {
+    await write();
+    return (await hits()) > before;
+  });
+  for (let left = 60 * ROUNDS; left > 0; left--) await write();
+  isWriting = false;
   await Promise.all(reading);
   t.same(backwards.slice(0, 5), []);
-  t.ok((await hits()) > before, 'the cache was in use');
 });
 
 t.test('the checker finds old reads once checks pass without invalidations', async (t) => {
